@@ -1,0 +1,1 @@
+"""The HTTP API. This process never loads a compiler, since even parsing can abort."""

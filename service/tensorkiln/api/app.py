@@ -1,0 +1,33 @@
+"""The ASGI application."""
+
+from functools import cache
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from tensorkiln import __version__
+from tensorkiln.api import openapi, problems
+from tensorkiln.api.access import AccessGate
+from tensorkiln.api.routes import compile, health, jobs, sources, tags
+from tensorkiln.api.service import Service
+
+
+def create_app(service: Service | None = None) -> FastAPI:
+    """Without a service, the application can only describe itself."""
+    app = FastAPIOffline(
+        title="TensorKiln",
+        version=__version__,
+        summary="Compiles machine-learning programs for a named target.",
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=(lambda _: service.running()) if service else None,
+    )
+    app.state.service = service
+    for routes in (compile, jobs, sources, tags, health):
+        app.include_router(routes.router)
+    app.add_middleware(AccessGate)
+    problems.install(app)
+    app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,58 @@
+"""The path of a compile request: the cache first, then a job."""
+
+import asyncio
+from dataclasses import dataclass
+
+from tensorkiln.api.downloads import Download, assemble
+from tensorkiln.api.intake import Intake
+from tensorkiln.api.service import Service
+from tensorkiln.jobs.cache import Entry
+from tensorkiln.jobs.submission import Submission, Ticket
+from tensorkiln.schema.problem import fault
+from tensorkiln.store.blobs import BlobLost
+from tensorkiln.store.spool import Spool
+
+
+@dataclass(frozen=True)
+class Hit:
+    entry: Entry
+    download: Download
+
+
+async def look_up(service: Service, intake: Intake) -> Hit | None:
+    """A cached result whose blobs are whole. An entry whose blobs are not is forgotten."""
+    key, builders = intake.submission.key, await _builders(service, intake.submission)
+    entry = await service.recent_entries.get(service.cache.find, key, builders)
+    if entry is None:
+        return None
+    try:
+        download = await assemble(service.storage, intake.labels.emit, entry.result, intake.labels)
+    except BlobLost:
+        await asyncio.to_thread(service.cache.forget, key)
+        service.recent_entries.clear()
+        return None
+    service.used_keys.add(key)
+    service.metrics.submissions.labels("hit").inc()
+    return Hit(entry, download)
+
+
+async def submit(service: Service, submission: Submission, uploads: list[Spool]) -> Ticket:
+    builders = await _builders(service, submission)
+
+    def store_and_submit() -> Ticket:
+        for upload in uploads:
+            service.sources.put(submission.project, upload)
+        return service.submitter.submit(submission, builders)
+
+    return await asyncio.to_thread(store_and_submit)
+
+
+async def _builders(service: Service, submission: Submission) -> frozenset[str]:
+    roster = await service.recent_workers.get(service.fleet.roster)
+    if submission.toolchain and submission.toolchain not in roster.toolchains:
+        raise fault(
+            "toolchain_unavailable",
+            f"no worker has toolchain {submission.toolchain!r}; "
+            f"they have {', '.join(sorted(roster.toolchains)) or 'none, as none is running'}",
+        )
+    return roster.builders_for(submission.queue)

@@ -1,0 +1,83 @@
+"""The OpenAPI document. Run as a module, this prints it."""
+
+import json
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from tensorkiln.api.problems import MEDIA_TYPE
+from tensorkiln.schema.manifest import Manifest
+from tensorkiln.schema.options import JsonRequest, Options
+from tensorkiln.schema.problem import Problem
+from tensorkiln.schema.tag import TagFile, TagRegistration
+
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+_REFERENCE = "#/components/schemas/{model}"
+# Routes read these bodies themselves, to bound their size, so FastAPI does not see them.
+_UNSEEN_MODELS = (JsonRequest, Manifest, Problem, TagFile, TagRegistration)
+
+
+def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    return {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}
+
+
+def json_body(model: type[BaseModel]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {"application/json": _schema_of(model)}}}
+
+
+def compile_request() -> dict[str, Any]:
+    target = {"type": "string", "description": "A tag, or `name@revision`."}
+    fields = {"target": target} | Options.model_json_schema()["properties"]
+    form = {
+        "type": "object",
+        "required": ["source"],
+        "properties": {
+            "source": {"type": "array", "items": BINARY["schema"]},
+            "options": {"type": "string", "description": "A JSON object; it may hold `target`."},
+        },
+    }
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+            for name, schema in fields.items()
+        ],
+        "requestBody": {
+            "required": True,
+            "content": {
+                "application/octet-stream": BINARY,
+                "multipart/form-data": {"schema": form},
+                "application/json": _schema_of(JsonRequest),
+            },
+        },
+    }
+
+
+def document(app: FastAPI) -> dict[str, Any]:
+    made = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    _, unseen = models_json_schema(
+        [(model, "validation") for model in _UNSEEN_MODELS], ref_template=_REFERENCE
+    )
+    schemas = unseen["$defs"] | made["components"]["schemas"]
+    for replaced_by_problem in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(replaced_by_problem, None)
+    made["components"] = {
+        "schemas": dict(sorted(schemas.items())),
+        "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+    }
+    problem = {"description": "A problem document.", "content": {MEDIA_TYPE: _schema_of(Problem)}}
+    for path, operations in made["paths"].items():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["default"] = problem
+            if path.startswith("/v1"):
+                operation["security"] = [{"token": []}, {}]
+    return made
+
+
+if __name__ == "__main__":
+    from tensorkiln.api.app import create_app
+
+    print(json.dumps(create_app().openapi(), indent=2))

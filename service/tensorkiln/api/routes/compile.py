@@ -1,0 +1,96 @@
+"""Submitting a program, with or without waiting for it."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+
+from tensorkiln.api import compiling
+from tensorkiln.api.bodies import Body
+from tensorkiln.api.downloads import assemble, respond
+from tensorkiln.api.intake import Intake, read_request
+from tensorkiln.api.openapi import BINARY, compile_request
+from tensorkiln.api.service import Service, service_of
+from tensorkiln.jobs.submission import Ticket
+from tensorkiln.schema.job import JobStatus
+from tensorkiln.schema.problem import fault
+from tensorkiln.store.blobs import BlobLost
+
+router = APIRouter(prefix="/v1", tags=["compile"])
+
+_HEADERS = {
+    name: {"description": meaning, "schema": {"type": "string"}}
+    for name, meaning in {
+        "X-Kiln-Job": "The job that built the artifact.",
+        "X-Kiln-Cache": "hit, miss, joined or equivalent.",
+        "ETag": "The artifact's SHA-256, in quotes.",
+    }.items()
+}
+
+
+@router.post(
+    "/compile",
+    response_class=Response,
+    responses={
+        200: {"description": "The artifact.", "content": {"*/*": BINARY}, "headers": _HEADERS}
+    },
+    openapi_extra=compile_request(),
+)
+async def compile_program(request: Request) -> Response:
+    """Compile a program and wait for its artifact."""
+    service = service_of(request)
+    with Body(request) as body:
+        intake = await read_request(request, body)
+        if hit := await compiling.look_up(service, intake):
+            return respond(request, hit.download, _headers(hit.entry.job_id or "", "hit"))
+        ticket = await _submit(service, intake)
+
+    seconds = service.wait_seconds(intake.wait)
+    job = await service.await_job(
+        intake.submission.project, ticket.job_id, ticket.build_id, seconds
+    )
+    if not job.status.done:
+        detail = f"job {ticket.job_id} is still {job.status.state}; ask again to join it"
+        raise fault("wait_timeout", detail, job=ticket.job_id)
+    try:
+        download = await assemble(
+            service.storage, job.labels.emit, job.require_result(), job.labels
+        )
+    except BlobLost:
+        raise fault("not_ready", "the result was lost as it was stored; ask again") from None
+    return respond(request, download, _headers(ticket.job_id, ticket.cache))
+
+
+@router.post("/jobs", status_code=202, openapi_extra=compile_request())
+async def submit_job(request: Request, response: Response) -> JobStatus:
+    """Compile a program without waiting, unless `wait` says to."""
+    service = service_of(request)
+    with Body(request) as body:
+        intake = await read_request(request, body)
+        if hit := await compiling.look_up(service, intake):
+            hit.download.content.close()
+            ticket = await asyncio.to_thread(_name_hit, service, intake, hit)
+        else:
+            ticket = await _submit(service, intake)
+    project = intake.submission.project
+    job = await service.await_job(project, ticket.job_id, ticket.build_id, intake.wait or 0)
+    response.headers.update(_headers(ticket.job_id, ticket.cache))
+    response.headers["Location"] = f"/v1/jobs/{ticket.job_id}"
+    return job.status.model_copy(update={"cache": ticket.cache})
+
+
+async def _submit(service: Service, intake: Intake) -> Ticket:
+    ticket = await compiling.submit(service, intake.submission, intake.uploads)
+    service.metrics.submissions.labels(ticket.cache).inc()
+    return ticket
+
+
+def _name_hit(service: Service, intake: Intake, hit: compiling.Hit) -> Ticket:
+    """The job that built it, unless that job's downloads would carry another request's names."""
+    job_id, build_id = hit.entry.job_id, hit.entry.build_id
+    if job_id and service.ledger.get(intake.submission.project, job_id).labels == intake.labels:
+        return Ticket(job_id, build_id, "hit")
+    return service.submitter.attach(intake.submission, build_id)
+
+
+def _headers(job_id: str, cache: str) -> dict[str, str]:
+    return {"X-Kiln-Job": job_id, "X-Kiln-Cache": cache}

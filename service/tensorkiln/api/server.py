@@ -1,0 +1,56 @@
+"""Running the API under uvicorn."""
+
+import logging
+import socket
+from contextlib import ExitStack
+
+import uvicorn
+
+from tensorkiln.api.access import is_loopback
+from tensorkiln.api.app import create_app
+from tensorkiln.api.service import Service
+from tensorkiln.errors import ArgumentError
+from tensorkiln.settings import Settings
+from tensorkiln.worker.embedded import EmbeddedWorker
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, service: Service, on_shutdown: ExitStack) -> None:
+        self._service, self._on_shutdown = service, on_shutdown
+        super().__init__(
+            uvicorn.Config(
+                create_app(service),
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                timeout_graceful_shutdown=5,
+                timeout_keep_alive=30,
+            )
+        )
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._service.waiters.close()
+        await super().shutdown(sockets)
+        # Here, because uvicorn ends by raising again the signal that stopped it.
+        self._on_shutdown.close()
+
+
+def serve(settings: Settings) -> None:
+    service = Service(settings)
+    if not is_loopback(settings.host) and not service.tokens.any_exist():
+        raise ArgumentError(
+            f"listening on {settings.host} needs a token first: "
+            f"kiln admin token create --role admin --data-dir {settings.data_dir}"
+        )
+    is_ipv6 = ":" in settings.host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    with ExitStack() as stack:
+        address = (settings.host, settings.port)
+        listener = stack.enter_context(socket.create_server(address, family=family, backlog=2048))
+        if settings.workers:
+            stack.callback(EmbeddedWorker(settings).stop)
+        host = f"[{settings.host}]" if is_ipv6 else settings.host
+        log.info("listening on http://%s:%d", host, listener.getsockname()[1])
+        _Server(service, stack).run([listener])

@@ -1,0 +1,111 @@
+"""The state of one API process."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from starlette.requests import HTTPConnection
+
+from tensorkiln.api.memo import Memo
+from tensorkiln.api.metrics import Metrics
+from tensorkiln.api.waiting import Waiters
+from tensorkiln.jobs import cache, fleet
+from tensorkiln.jobs.builds import Builds, build_topic
+from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.ledger import Job, Ledger
+from tensorkiln.jobs.submission import Submitter
+from tensorkiln.settings import Settings
+from tensorkiln.store import tokens
+from tensorkiln.store.sources import Sources
+from tensorkiln.store.storage import Storage
+from tensorkiln.tags import registry
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.storage = storage = Storage(settings)
+        engine = Engine(storage.database)
+        self.registry = registry.Registry(storage)
+        self.tokens = tokens.Tokens(storage)
+        self.sources = Sources(storage)
+        self.cache = cache.Cache(storage)
+        self.builds = Builds(storage, engine)
+        self.submitter = Submitter(storage, engine)
+        self.ledger = Ledger(storage)
+        self.fleet = fleet.Fleet(storage, engine, self.builds)
+        self.metrics = Metrics(self.fleet)
+        self.waiters = Waiters()
+        self.recent_tags, self.recent_tokens, self.recent_workers = Memo(), Memo(), Memo()
+        self.recent_entries = Memo(seconds=60)
+        self.used_keys: set[str] = set()
+        self._memos = {
+            registry.TOPIC: self.recent_tags,
+            tokens.TOPIC: self.recent_tokens,
+            fleet.TOPIC: self.recent_workers,
+            cache.TOPIC: self.recent_entries,
+        }
+        self._unserved_since: dict[str, float] = {}
+        self.registry.seed()
+
+    def wait_seconds(self, asked: float | None) -> float:
+        """By default, enough for a compile to use its whole time limit after a short queue."""
+        return self.settings.compile_timeout + 30 if asked is None else asked
+
+    async def await_job(self, project: str, job_id: str, build_id: str, seconds: float) -> Job:
+        return await self.waiters.until(
+            build_topic(build_id),
+            seconds,
+            lambda: self.ledger.get(project, job_id),
+            lambda job: job.status.done,
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+
+        def relay(topic: str) -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._on_topic, topic)
+
+        self.storage.bus.listen(relay)
+        upkeep = asyncio.create_task(self._keep_up())
+        yield
+        upkeep.cancel()
+
+    def _on_topic(self, topic: str) -> None:
+        if topic in self._memos:
+            self._memos[topic].clear()
+        self.waiters.wake(topic)
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(fleet.HEARTBEAT_SECONDS)
+            used, self.used_keys = self.used_keys, set()
+            try:
+                await asyncio.to_thread(self._tidy, used)
+            except Exception:
+                log.exception("upkeep failed")
+
+    def _tidy(self, used_keys: set[str]) -> None:
+        if used_keys:
+            self.cache.mark_used(used_keys)
+        self.fleet.retire_silent()
+        # Timed from what this process saw, so that a long outage of the whole service expires
+        # nothing while its workers are starting.
+        moment, expiry = time.monotonic(), self.settings.queue_expiry
+        self._unserved_since = {
+            queue: self._unserved_since.get(queue, moment) for queue in self.fleet.unserved_queues()
+        }
+        for queue, since in self._unserved_since.items():
+            if moment - since >= expiry:
+                self.fleet.expire(queue, expiry)
+
+
+def service_of(request: HTTPConnection) -> Service:
+    service: Service = request.app.state.service
+    return service

@@ -1,0 +1,43 @@
+"""How the command fails: one message, and an exit code that a script can branch on."""
+
+import json
+import sys
+
+from tensorkiln import errors
+
+# The first match wins. argparse also exits with 2.
+EXIT_CODES: list[tuple[type[BaseException], int]] = [
+    (errors.CompileError, 1),
+    (errors.UnreachableError, 3),
+    (errors.RequestError, 4),
+    (errors.ServerError, 5),
+    (errors.WaitTimeoutError, 5),
+    (errors.IntegrityError, 5),
+    (errors.ArtifactError, 6),
+    (errors.ExecutionError, 6),
+    (KeyboardInterrupt, 130),
+    (BaseException, 2),
+]
+
+
+def report(error: BaseException, as_json: bool) -> int:
+    if isinstance(error, errors.CompileError):
+        print(error, file=sys.stderr)
+    elif not isinstance(error, KeyboardInterrupt):
+        print(f"kiln: error: {_message(error)}", file=sys.stderr)
+    if as_json and isinstance(error, errors.ServiceError):
+        print(error.problem.model_dump_json(indent=2, exclude_none=True))
+    elif as_json:
+        print(json.dumps({"code": type(error).__name__, "detail": _message(error)}, indent=2))
+    return next(code for kind, code in EXIT_CODES if isinstance(error, kind))
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            f"{error.name} is not installed; `kiln run` needs TensorKiln's [runtime] extra, "
+            "and the server commands and --local need [server]"
+        )
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

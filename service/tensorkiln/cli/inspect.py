@@ -1,0 +1,57 @@
+"""kiln inspect"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from tensorkiln import bundle
+from tensorkiln.runtime.program import label_of
+from tensorkiln.schema.manifest import Manifest, ModuleLabel, Requirements
+
+Line = tuple[str, object]
+
+
+def define(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("artifact", type=Path, help="a bundle or a module")
+    parser.add_argument("--json", action="store_true", help="print the manifest as JSON")
+    parser.set_defaults(run=_inspect)
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    content = arguments.artifact.read_bytes()
+    described: Manifest | ModuleLabel
+    if bundle.is_bundle(content):
+        described = bundle.read_manifest(content)
+        for stage in described.stages:
+            bundle.read_module(content, stage)  # checks its digest
+        lines = list(_manifest_lines(described))
+    else:
+        described = label_of(content)
+        lines = [("signature", described.signature), *_needs(described.requires)]
+    if arguments.json:
+        print(described.model_dump_json(indent=2))
+    else:
+        print("\n".join(f"{name:10} {value}" for name, value in lines))
+
+
+def _manifest_lines(manifest: Manifest) -> Iterator[Line]:
+    yield "signature", manifest.signature
+    yield "target", f"{manifest.target} {json.dumps(manifest.target.config)}"
+    for source in manifest.sources:
+        yield "source", f"{source.name} ({source.format}, sha256 {source.sha256})"
+    yield "toolchain", f"{manifest.compiler.toolchain}, TensorKiln {manifest.compiler.tensorkiln}"
+    for stage in manifest.stages:
+        yield (
+            "stage",
+            f"{stage.file} on {stage.device} ({stage.size:,} bytes, sha256 {stage.sha256})",
+        )
+        yield from _needs(stage.requires)
+    for note in manifest.notes:
+        yield note.severity, note.message
+
+
+def _needs(requires: Requirements) -> Iterator[Line]:
+    yield "runtime", f"{requires.runtime} {requires.runtime_version}, driver {requires.driver}"
+    if requires.cpu_architecture:
+        yield "cpu", " ".join([requires.cpu_architecture, *requires.cpu_features])

@@ -1,0 +1,45 @@
+"""What the server commands share: a flag for each setting, logging, and start-up failures."""
+
+import argparse
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from alembic.util import CommandError
+from obstore.exceptions import BaseError
+from pydantic import ValidationError
+from sqlalchemy.exc import SQLAlchemyError
+
+from tensorkiln.errors import ArgumentError
+from tensorkiln.schema.problem import explain
+from tensorkiln.settings import Settings
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    for name in names:
+        field = Settings.model_fields[name]
+        default = "" if field.default is None else f"; default {field.default}"
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            metavar=name.rpartition("_")[2].upper(),
+            help=f"{field.description} (KILN_{name.upper()}{default})",
+        )
+
+
+@contextmanager
+def configured(arguments: argparse.Namespace) -> Iterator[Settings]:
+    """The settings, with flags over variables. A store that cannot be opened is one message."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("tensorkiln").setLevel(logging.INFO)
+    flags = {name: getattr(arguments, name, None) for name in Settings.model_fields}
+    try:
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise ArgumentError(f"bad setting {explain(error.errors())}") from None
+    try:
+        yield settings
+    except CommandError as error:
+        raise ArgumentError(f"the database is from a later TensorKiln: {error}") from None
+    except (SQLAlchemyError, BaseError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ArgumentError(f"cannot open the database or the blob store: {cause}") from None

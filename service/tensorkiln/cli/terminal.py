@@ -1,0 +1,91 @@
+"""What the client commands share: their common flags, tables, JSON and progress."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from tensorkiln.client.synchronous import Client
+from tensorkiln.errors import ArgumentError
+
+Action = Callable[[Client, argparse.Namespace], None]
+
+
+def with_client(parser: argparse.ArgumentParser, action: Action) -> argparse.ArgumentParser:
+    """Make `action` what a command does. The token is no flag, as command lines are public."""
+
+    def run(arguments: argparse.Namespace) -> None:
+        with Client(arguments.url) as client:
+            action(client, arguments)
+
+    parser.add_argument("--url", help="the server (default: KILN_URL, or http://127.0.0.1:8000)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def subcommands(
+    parser: argparse.ArgumentParser,
+) -> Callable[[str, Action], argparse.ArgumentParser]:
+    """A function that adds a subcommand, described by its action's docstring."""
+    group = parser.add_subparsers(metavar="ACTION", required=True)
+    return lambda name, action: with_client(
+        group.add_parser(name, help=action.__doc__, description=action.__doc__), action
+    )
+
+
+def read_document(text_or_path: str) -> dict[str, Any]:
+    """A JSON or YAML object, given inline, as a file's name, or on standard input as `-`."""
+    import yaml
+
+    is_inline = text_or_path.lstrip().startswith("{")
+    where = "the config" if is_inline else text_or_path
+    if is_inline:
+        text = text_or_path
+    else:
+        content = sys.stdin.buffer.read() if where == "-" else Path(where).read_bytes()
+        text = content.decode("utf-8-sig", "replace")
+    try:
+        document = json.loads(text) if where.endswith(".json") else yaml.safe_load(text)
+    except (ValueError, yaml.YAMLError) as error:
+        raise ArgumentError(f"cannot read {where}: {error}") from None
+    if not isinstance(document, dict):
+        raise ArgumentError(f"{where} must hold an object")
+    return dict(to_jsonable_python(document))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The header is for people, so a pipe gets the rows alone."""
+    lines = [[str(cell) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        lines.insert(0, [name.upper() for name in header])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str, str], None]]:
+    """A spinner that shows a job's events on a terminal, and nothing off one."""
+    if not sys.stderr.isatty():
+        yield lambda kind, text: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(title)) as status:
+
+        def show(kind: str, text: str) -> None:
+            if kind != "log":
+                status.update(Text(f"{title}: {text}"))
+
+        yield show

@@ -1,0 +1,32 @@
+"""kiln worker"""
+
+import argparse
+import logging
+import os
+import signal
+
+from tensorkiln.cli.settings import add_settings, configured
+from tensorkiln.errors import ArgumentError
+from tensorkiln.lifeline import die_with_parent
+from tensorkiln.settings import Settings
+from tensorkiln.worker.embedded import PARENT_VARIABLE
+from tensorkiln.worker.process import run_worker
+
+_OF_THE_API = ("host", "port", "max_source_bytes", "queue_expiry")
+
+
+def define(parser: argparse.ArgumentParser) -> None:
+    add_settings(parser, (name for name in Settings.model_fields if name not in _OF_THE_API))
+    parser.set_defaults(run=_work)
+
+
+def _work(arguments: argparse.Namespace) -> None:
+    if parent := os.environ.get(PARENT_VARIABLE):
+        die_with_parent(int(parent), signal.SIGTERM)
+    with configured(arguments) as settings:
+        if not settings.workers:
+            raise ArgumentError("a worker needs at least one slot")
+        run_worker(settings)
+    # All is handed back. DBOS's own shutdown would only wait for its idle threads.
+    logging.shutdown()
+    os._exit(0)

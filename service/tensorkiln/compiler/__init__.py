@@ -1,0 +1,1 @@
+"""From sources, a target and options to files. Runs only in a sandboxed child."""

@@ -1,0 +1,1 @@
+"""The compilers that turn StableHLO into a module that runs."""

@@ -1,0 +1,1 @@
+"""StableHLO as text, bytecode or a portable artifact."""

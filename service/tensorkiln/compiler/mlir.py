@@ -1,0 +1,105 @@
+"""jaxlib's MLIR bindings, with their failures turned into diagnostics."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext
+from jaxlib.mlir.dialects import chlo, func, mhlo, sdy, stablehlo  # noqa: F401  (func's builders)
+from jaxlib.mlir.passmanager import PassManager
+
+from tensorkiln.compiler.source import Position, invalid
+from tensorkiln.schema.diagnostic import source_slot
+
+
+@cache
+def context() -> ir.Context:
+    """The process's one context. It has no threads, so it survives a fork."""
+    registry = ir.DialectRegistry()
+    _jax_mlir_ext.register_dialects(registry)
+    made = ir.Context()
+    made.enable_multithreading(False)
+    made.append_dialect_registry(registry)
+    made.load_all_available_dialects()
+    for dialect in (stablehlo, chlo, sdy):
+        dialect.register_dialect(made)
+    mhlo.register_mhlo_dialect(made)
+    stablehlo.register_stablehlo_passes()
+    mhlo.register_mhlo_passes()
+    return made
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    with context(), ir.Location.unknown():
+        yield
+
+
+def position(location: ir.Location) -> Position | None:
+    """The place in the uploaded text that a location stands for.
+
+    Front ends write a place as a file location or, where a tool carries only names through, as a
+    name of the form `source-0:LINE:COLUMN`.
+    """
+    location = ir.Location.from_attr(location.attr)  # a diagnostic's comes as the base class
+    if isinstance(location, ir.FileLineColLoc):
+        file = source_slot(0) if location.filename == "-" else location.filename
+        is_ours = file.startswith("source-") and location.start_line > 0
+        return Position(file, location.start_line, location.start_col) if is_ours else None
+    if isinstance(location, ir.NameLoc):
+        file, *numbers = location.name_str.split(":")
+        if file.startswith("source-") and len(numbers) == 2 and all(map(str.isdecimal, numbers)):
+            return Position(file, *map(int, numbers))
+        return position(location.child_loc)
+    if isinstance(location, ir.CallSiteLoc):
+        return position(location.callee) or position(location.caller)
+    if isinstance(location, ir.FusedLoc):
+        return next(filter(None, map(position, location.locations)), None)
+    return None
+
+
+@contextmanager
+def diagnosed() -> Iterator[None]:
+    """Blame the program for what MLIR's parser, verifier or passes refuse."""
+    try:
+        yield
+    except ir.MLIRError as error:
+        if not error.error_diagnostics:
+            raise invalid(error.message) from None
+        first = error.error_diagnostics[0]
+        raise invalid(first.message, position(first.location)) from None
+
+
+def run_pipeline(module: ir.Module, pipeline: str) -> None:
+    """Run MLIR's own passes, given in its textual syntax."""
+    with diagnosed():
+        PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
+
+
+def operations(root: ir.Module | ir.OpView, *names: str) -> list[ir.OpView]:
+    """The operations under `root`, inner ones first; with `names`, only those."""
+    found: list[ir.OpView] = []
+
+    def visit(operation: ir.Operation) -> ir.WalkResult:
+        if not names or operation.name in names:
+            found.append(operation.opview)
+        return ir.WalkResult.ADVANCE
+
+    root.operation.walk(visit)
+    return found
+
+
+def functions(module: ir.Module) -> dict[str, ir.OpView]:
+    return {op.sym_name.value: op for op in module.body if op.operation.name == "func.func"}
+
+
+def replace(op: ir.OpView, values: list[ir.Value]) -> None:
+    """Give an operation's users `values` instead, and erase it."""
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.operation.erase()
+
+
+def canonical_text(module: ir.Module) -> str:
+    return str(module.operation.get_asm(enable_debug_info=False))

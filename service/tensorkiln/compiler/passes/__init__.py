@@ -1,0 +1,1 @@
+"""Rewrites of StableHLO, one a file. Each takes valid IR and leaves valid IR."""

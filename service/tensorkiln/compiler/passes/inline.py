@@ -1,0 +1,12 @@
+"""Leave one function, so that no later pass meets a call and no user's name reaches a back end."""
+
+from tensorkiln.compiler.mlir import run_pipeline
+from tensorkiln.compiler.program import Program
+
+
+def expand_composites(program: Program) -> None:
+    run_pipeline(program.module, "func.func(stablehlo-legalize-composite-to-call)")
+
+
+def inline(program: Program) -> None:
+    run_pipeline(program.module, "symbol-dce,inline{default-pipeline=},symbol-dce")

@@ -1,0 +1,104 @@
+"""One build, from its sources to its files."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tensorkiln.compiler import mlir
+from tensorkiln.compiler.backends.interface import Backend
+from tensorkiln.compiler.backends.iree.backend import IreeBackend
+from tensorkiln.compiler.frontends.hlo import reader as hlo
+from tensorkiln.compiler.frontends.stablehlo import reader as stablehlo
+from tensorkiln.compiler.passes.shared import SHARED_PASSES, run_passes
+from tensorkiln.compiler.program import Program
+from tensorkiln.compiler.source import Source
+from tensorkiln.schema.build import BuildOptions, BuildResult, BuildSpec, BuiltFile
+from tensorkiln.schema.diagnostic import Diagnostic, source_slot
+from tensorkiln.schema.manifest import Stage
+from tensorkiln.schema.problem import Fault
+from tensorkiln.schema.target import Target
+from tensorkiln.toolchain import installed_compilers
+
+FRONT_ENDS: dict[str, Callable[[Sequence[Source], BuildOptions], Program]] = {
+    "hlo": hlo.read,
+    "stablehlo": stablehlo.read,
+}
+BACK_ENDS: dict[str, Callable[[Target], Backend]] = {"iree": IreeBackend}
+
+
+def build(spec: BuildSpec, folder: Path, on_stage: Callable[[str], None]) -> BuildResult:
+    """Compile the sources in `folder`, named by their slots, and write the result beside them."""
+    sources = [Source(source_slot(i), folder / source_slot(i)) for i in range(len(spec.sources))]
+    try:
+        with mlir.session():
+            return _build(spec, sources, folder, _Stopwatch(on_stage))
+    except Fault as error:
+        shown = [_with_excerpt(d, sources) for d in error.problem.diagnostics]
+        raise Fault(error.problem.model_copy(update={"diagnostics": shown})) from None
+
+
+class _Stopwatch:
+    def __init__(self, on_stage: Callable[[str], None]) -> None:
+        self._on_stage = on_stage
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        self._on_stage(name)
+        started = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - started, 4)
+
+
+def _build(spec: BuildSpec, sources: list[Source], folder: Path, watch: _Stopwatch) -> BuildResult:
+    with watch.stage("target"):
+        backend = BACK_ENDS[spec.target.backend](spec.target)
+    with watch.stage("parse"):
+        program = FRONT_ENDS[spec.sources[0].format](sources, spec.options)
+    with watch.stage("lower"):
+        run_passes(program, SHARED_PASSES)
+        if spec.product != "stablehlo":
+            backend.legalise(program)
+    with watch.stage("codegen"):
+        file = _emit(spec, program, backend, folder)
+    stage = Stage(
+        device=backend.device,
+        backend=spec.target.backend,
+        file=file.name,
+        sha256=file.sha256,
+        size=file.size,
+        requires=backend.requirements,
+    )
+    return BuildResult(
+        files=[file],
+        signature=program.signature,
+        compiler=installed_compilers(),
+        stages=[stage] if spec.product == "module" else [],
+        notes=program.notes,
+        seconds=watch.seconds,
+    )
+
+
+def _emit(spec: BuildSpec, program: Program, backend: Backend, folder: Path) -> BuiltFile:
+    if spec.product == "stablehlo":
+        out = folder / "main.mlir"
+        out.write_text(mlir.canonical_text(program.module), "utf-8")
+    elif spec.product == "asm":
+        out = folder / "main.s"
+        backend.emit_assembly(program, out)
+    else:
+        out = folder / f"main{backend.extension}"
+        backend.emit_module(program, out)
+    with out.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return BuiltFile(name=out.name, sha256=digest, size=out.stat().st_size)
+
+
+def _with_excerpt(diagnostic: Diagnostic, sources: Sequence[Source]) -> Diagnostic:
+    source = next((source for source in sources if source.name == diagnostic.file), None)
+    if source is None or diagnostic.line is None:
+        return diagnostic
+    excerpt = source.excerpt(diagnostic.line, diagnostic.column or 1)
+    return diagnostic.model_copy(update={"excerpt": excerpt})

@@ -1,0 +1,1 @@
+"""Jobs, the builds that they share, and the cache of finished builds."""

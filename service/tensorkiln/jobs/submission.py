@@ -1,0 +1,120 @@
+"""Turning a request that missed the cache into a job on a new or shared build."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from tensorkiln.jobs.builds import queue_topic
+from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.keys import queue_for, request_key
+from tensorkiln.schema.build import BuildSpec, Labels
+from tensorkiln.store.storage import Storage
+from tensorkiln.store.tables import build_events, builds, cache_entries, jobs, now
+
+
+@dataclass(frozen=True)
+class Submission:
+    project: str
+    spec: BuildSpec
+    labels: Labels | None
+    """None for a trial compile, which has a build and no job."""
+    priority: int = 0
+    toolchain: str | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return request_key(self.project, self.spec)
+
+    @property
+    def queue(self) -> str:
+        return queue_for(self.spec.target, self.toolchain)
+
+
+@dataclass(frozen=True)
+class Ticket:
+    job_id: str
+    build_id: str
+    cache: str
+
+
+class Submitter:
+    def __init__(self, storage: Storage, engine: Engine) -> None:
+        self._database, self._bus, self._engine = storage.database, storage.bus, engine
+
+    def submit(self, submission: Submission, builders: frozenset[str]) -> Ticket:
+        """The job's row and its queue entry are committed together."""
+        with self._database.write() as connection:
+            build_id, cache = self._find_or_start(connection, submission, builders)
+            ticket = _add_job(connection, submission, build_id, cache)
+        self._bus.publish(queue_topic(submission.queue))
+        return ticket
+
+    def attach(self, submission: Submission, build_id: str) -> Ticket:
+        """Give a request a job of its own on a finished build."""
+        with self._database.write() as connection:
+            return _add_job(connection, submission, build_id, "hit")
+
+    def _find_or_start(
+        self, connection: sa.Connection, submission: Submission, builders: frozenset[str]
+    ) -> tuple[str, str]:
+        live_key = f"{submission.key}/{submission.queue}"
+        live = builds.select().where(builds.c.live_key == live_key).with_for_update()
+        finished = sa.select(cache_entries.c.build_id).where(
+            cache_entries.c.key == submission.key, cache_entries.c.builder.in_(builders)
+        )
+        while True:
+            if build := connection.execute(live).first():
+                if build.state == "queued" and submission.priority > build.priority:
+                    promote = builds.update().where(builds.c.id == build.id)
+                    connection.execute(promote.values(priority=submission.priority))
+                    self._engine.enqueue(connection, build.id, build.queue, submission.priority)
+                return build.id, "joined"
+            # The same build finished after the caller looked in the cache.
+            if build_id := connection.scalar(finished):
+                return build_id, "joined"
+            insert = self._database.insert(builds).values(
+                id=_new_id(),
+                project=submission.project,
+                key=submission.key,
+                live_key=live_key,
+                spec=submission.spec.stored(),
+                queue=submission.queue,
+                priority=submission.priority,
+                state="queued",
+                attempts=0,
+                queued_at=now(),
+            )
+            if build_id := connection.scalar(
+                insert.on_conflict_do_nothing().returning(builds.c.id)
+            ):
+                event = {"build_id": build_id, "kind": "state", "text": "queued", "at": now()}
+                connection.execute(build_events.insert(), event)
+                self._engine.enqueue(connection, build_id, submission.queue, submission.priority)
+                return build_id, "miss"
+
+
+def _add_job(
+    connection: sa.Connection, submission: Submission, build_id: str, cache: str
+) -> Ticket:
+    ticket = Ticket(_new_id(), build_id, cache)
+    if submission.labels:
+        connection.execute(
+            jobs.insert().values(
+                id=ticket.job_id,
+                project=submission.project,
+                build_id=build_id,
+                labels=submission.labels.model_dump(mode="json"),
+                cache=cache,
+                priority=submission.priority,
+                created_at=now(),
+            )
+        )
+    return ticket
+
+
+def _new_id() -> str:
+    """Sorts by time, so that an id serves as a paging cursor."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"

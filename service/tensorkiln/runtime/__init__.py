@@ -1,0 +1,1 @@
+"""Loads an artifact and calls it with numpy values."""

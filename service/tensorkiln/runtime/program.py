@@ -1,0 +1,95 @@
+"""An artifact as a Python function."""
+
+import os
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tensorkiln import bundle
+from tensorkiln.artifact import Artifact
+from tensorkiln.errors import ArgumentError, IncompatibleError
+from tensorkiln.runtime.requirements import check_requirements
+from tensorkiln.schema.manifest import Manifest, ModuleLabel
+from tensorkiln.schema.signature import Signature
+
+if TYPE_CHECKING:
+    from tensorkiln.runtime.values import Array
+
+FlatFunction = Callable[[Sequence["Array"]], list["Array"]]
+
+
+class Program:
+    """Call it with numpy values, nested as in the source."""
+
+    def __init__(self, run: FlatFunction, signature: Signature, manifest: Manifest | None) -> None:
+        self._run, self._values = run, _runtime_part("values")
+        self.signature = signature
+        self.manifest = manifest
+        """None for a bare module."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        inputs = self.signature.inputs
+        self._check_count(len(arguments), len(inputs))
+        flat = [
+            array
+            for index, (node, value) in enumerate(zip(inputs, arguments, strict=True))
+            for array in self._values.flatten(node, value, _describe(index, node.name))
+        ]
+        return self._values.nest(self.signature.output, iter(self._run(flat)))
+
+    def call_flat(self, *arguments: Any) -> list["Array"]:
+        """Call with the signature's tensors in order, and get the result's in order."""
+        tensors = self.signature.flat_inputs
+        self._check_count(len(arguments), len(tensors))
+        return self._run(
+            [
+                self._values.as_tensor(tensor, value, _describe(index, tensor.name))
+                for index, (tensor, value) in enumerate(zip(tensors, arguments, strict=True))
+            ]
+        )
+
+    def __repr__(self) -> str:
+        return f"<Program {self.signature}>"
+
+    def _check_count(self, given: int, wanted: int) -> None:
+        if given != wanted:
+            raise ArgumentError(f"got {given} arguments, and {self.signature} takes {wanted}")
+
+
+def load(artifact: Artifact | bytes | str | os.PathLike[str]) -> Program:
+    """Load a bundle or a bare module. An artifact is native code: load only those you trust."""
+    if isinstance(artifact, Artifact):
+        artifact = artifact.content
+    content = artifact if isinstance(artifact, bytes) else Path(artifact).read_bytes()
+    if bundle.is_bundle(content):
+        manifest = bundle.read_manifest(content)
+        [stage] = manifest.stages
+        module, backend = bundle.read_module(content, stage), stage.backend
+        signature, requires = manifest.signature, stage.requires
+    else:
+        label = label_of(content)
+        manifest, module, backend = None, content, "iree"
+        signature, requires = label.signature, label.requires
+    check_requirements(requires)
+    run = _runtime_part(f"{backend}_module").Module(module, requires, signature.flat_outputs)
+    return Program(run, signature, manifest)
+
+
+def label_of(module: bytes) -> ModuleLabel:
+    label: ModuleLabel = _runtime_part("iree_module").read_label(module)
+    return label
+
+
+def _runtime_part(name: str) -> ModuleType:
+    try:
+        return import_module(f"tensorkiln.runtime.{name}")
+    except ModuleNotFoundError as error:
+        raise IncompatibleError(
+            f"running this artifact needs {error.name}; install TensorKiln's [runtime] extra"
+        ) from None
+
+
+def _describe(index: int, name: str | None) -> str:
+    return f"argument {index} ({name})" if name else f"argument {index}"

@@ -1,0 +1,29 @@
+"""Refusing a module that this machine cannot run, before it can crash the process."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+from tensorkiln.cpu import host_architecture, host_features
+from tensorkiln.errors import IncompatibleError
+from tensorkiln.schema.manifest import Requirements
+
+
+def check_requirements(requires: Requirements) -> None:
+    wanted = f"{requires.runtime}=={requires.runtime_version}"
+    try:
+        installed = version(requires.runtime)
+    except PackageNotFoundError:
+        raise IncompatibleError(f"this artifact needs {wanted}, which is not installed") from None
+    if installed != requires.runtime_version:
+        raise IncompatibleError(f"this artifact needs {wanted}, and {installed} is installed")
+
+    if requires.cpu_architecture not in (None, host_architecture()):
+        raise IncompatibleError(
+            f"this artifact is for {requires.cpu_architecture}, "
+            f"and this machine is {host_architecture()}"
+        )
+    present = host_features()
+    if present is not None and (lacking := [f for f in requires.cpu_features if f not in present]):
+        raise IncompatibleError(
+            f"this artifact needs CPU features that this machine lacks: {', '.join(lacking)}; "
+            "compile for an older CPU, or for the target 'host'"
+        )

@@ -1,0 +1,1 @@
+"""Pydantic models that the client and the server share."""

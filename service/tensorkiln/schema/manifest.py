@@ -1,0 +1,83 @@
+"""A bundle's `manifest.json`."""
+
+from typing import Any
+
+from tensorkiln.schema.diagnostic import Diagnostic
+from tensorkiln.schema.model import Record, Sha256
+from tensorkiln.schema.signature import Signature
+from tensorkiln.schema.target import Target
+
+FORMAT_VERSION = 1
+REFLECTION_KEY = "tensorkiln"
+
+
+class Requirements(Record):
+    """What a machine must have to run one module."""
+
+    runtime: str
+    """The Python distribution that loads it."""
+    runtime_version: str
+    driver: str
+    cpu_architecture: str | None = None
+    cpu_features: list[str] = []
+
+
+class Stage(Record):
+    device: str
+    backend: str
+    file: str
+    sha256: Sha256
+    size: int
+    requires: Requirements
+
+
+class ResolvedTarget(Record):
+    tag: str | None = None
+    """Null, like the revision, when the request gave a config inline."""
+    revision: int | None = None
+    config: dict[str, Any]
+
+    @property
+    def target(self) -> Target:
+        return Target.model_validate(self.config)
+
+    def __str__(self) -> str:
+        if self.tag is None:
+            return f"inline {self.config['kind']} config"
+        return f"{self.tag}@{self.revision}" if self.revision else self.tag
+
+
+class NamedSource(Record):
+    name: str
+    sha256: Sha256
+    format: str
+
+
+class CompilerVersions(Record):
+    toolchain: str
+    """The id that the `toolchain` option takes."""
+    iree: str
+    jaxlib: str
+    tensorkiln: str
+    fingerprint: str
+    """Of TensorKiln's own compiler code."""
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    signature: Signature
+    target: ResolvedTarget
+    sources: list[NamedSource]
+    options: dict[str, Any] = {}
+    """Those of the request's options that shaped the modules."""
+    compiler: CompilerVersions
+    stages: list[Stage]
+    notes: list[Diagnostic] = []
+
+
+class ModuleLabel(Record):
+    """Embedded in a `.vmfb` as a reflection attribute of `main`. Its signature is flat."""
+
+    format_version: int = FORMAT_VERSION
+    signature: Signature
+    requires: Requirements

@@ -1,0 +1,39 @@
+"""Server settings: each is a `KILN_*` variable, and a flag of the server commands."""
+
+import os
+from pathlib import Path
+
+from pydantic import ByteSize, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KILN_", env_ignore_empty=True, frozen=True)
+
+    host: str = Field("127.0.0.1", description="address to listen on")
+    port: int = Field(8000, ge=0, le=65535, description="port to listen on; 0 picks a free one")
+    workers: int = Field(os.cpu_count() or 1, ge=0, description="compile slots; 0 = API alone")
+    data_dir: Path = Field(Path("kiln-data"), description="holds the default database and blobs")
+    database_url: str | None = Field(None, description="a postgresql:// or sqlite:/// URL")
+    blob_url: str | None = Field(None, description="an s3:// or file:// URL")
+    compile_timeout: float = Field(600, gt=0, description="seconds that one compile may take")
+    compile_memory_bytes: ByteSize = Field(
+        ByteSize(8 << 30), gt=0, description="memory that one compile may take"
+    )
+    max_source_bytes: ByteSize = Field(
+        ByteSize(1 << 30), gt=0, description="size of a request body, after decompression"
+    )
+    queue_expiry: float = Field(
+        300, gt=0, description="seconds that a job may wait while no worker can build it"
+    )
+    drain_timeout: float = Field(
+        5, ge=0, description="seconds that a stopping worker gives its compiles to finish"
+    )
+
+    @property
+    def scratch_dir(self) -> Path:
+        return self.data_dir.absolute() / "scratch"
+
+    def as_environment(self) -> dict[str, str]:
+        fields = self.model_dump(mode="json", exclude_none=True)
+        return {f"KILN_{name.upper()}": str(value) for name, value in fields.items()}

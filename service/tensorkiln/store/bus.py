@@ -1,0 +1,98 @@
+"""Wake-ups between the processes that share a database.
+
+A message is a short topic that means "look again". It carries no state, and it can be lost, so a
+listener also looks again now and then by itself.
+"""
+
+import errno
+import logging
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn, Protocol
+
+import psycopg
+import sqlalchemy as sa
+
+from tensorkiln.store.database import Database
+
+Listener = Callable[[str], None]
+_CHANNEL = "tensorkiln"
+log = logging.getLogger(__name__)
+
+
+class Bus(Protocol):
+    def publish(self, topic: str) -> None:
+        """Call after the commit that the topic is about."""
+
+    def listen(self, listener: Listener) -> None:
+        """Have a background thread call `listener` for as long as this process lives."""
+
+
+def open_bus(database: Database) -> Bus:
+    if database.is_sqlite:
+        return _PipeBus(Path(f"{database.url.database}.listeners"))
+    return _PostgresBus(database)
+
+
+class _PipeBus:
+    """A folder with a named pipe for each listener. Short writes to a pipe are atomic."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(exist_ok=True)
+
+    def publish(self, topic: str) -> None:
+        for pipe in self._folder.glob("*.pipe"):
+            try:
+                with open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as listener:
+                    listener.write(f"{topic}\n".encode())
+            except OSError as error:
+                if error.errno == errno.ENXIO:  # its process has gone
+                    pipe.unlink(missing_ok=True)
+
+    def listen(self, listener: Listener) -> None:
+        # Named only once open, or a publisher could take it for a dead process's.
+        path = self._folder / secrets.token_hex(8)
+        os.mkfifo(path)
+        descriptor = os.open(path, os.O_RDWR)
+        path.rename(path.with_suffix(".pipe"))
+
+        def relay() -> None:
+            with open(descriptor) as lines:
+                for line in lines:
+                    _deliver(listener, line.rstrip("\n"))
+
+        threading.Thread(target=relay, name="bus", daemon=True).start()
+
+
+class _PostgresBus:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def publish(self, topic: str) -> None:
+        with suppress(sa.exc.OperationalError), self._database.write() as connection:
+            connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, topic)))
+
+    def listen(self, listener: Listener) -> None:
+        threading.Thread(target=self._relay, args=[listener], name="bus", daemon=True).start()
+
+    def _relay(self, listener: Listener) -> NoReturn:
+        url = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        while True:
+            with suppress(psycopg.Error), psycopg.connect(url, autocommit=True) as connection:
+                connection.execute(f"LISTEN {_CHANNEL}")
+                for notice in connection.notifies():
+                    _deliver(listener, notice.payload)
+            time.sleep(1)
+
+
+def _deliver(listener: Listener, topic: str) -> None:
+    try:
+        listener(topic)
+    except Exception:
+        log.exception("a listener failed on %s", topic)

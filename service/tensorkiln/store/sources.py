@@ -1,0 +1,37 @@
+"""Uploads, by project and digest."""
+
+from dataclasses import dataclass
+
+from tensorkiln.schema.formats import HEAD_BYTES, Format, detect_format
+from tensorkiln.store.spool import Spool
+from tensorkiln.store.storage import Storage
+from tensorkiln.store.tables import now, sources
+
+
+@dataclass(frozen=True)
+class StoredSource:
+    size: int
+    format: Format | None
+
+
+class Sources:
+    def __init__(self, storage: Storage) -> None:
+        self._database, self._blobs = storage.database, storage.blobs
+
+    def put(self, project: str, content: Spool) -> None:
+        """The blob goes first, so that a row never names bytes that were not stored."""
+        self._blobs.put(content.sha256, content.rewound())
+        row = {"format": detect_format(content.read(HEAD_BYTES)), "used_at": now()}
+        with self._database.write() as connection:
+            connection.execute(
+                self._database.insert(sources)
+                .values(project=project, sha256=content.sha256, size=content.size, **row)
+                .on_conflict_do_update(index_elements=["project", "sha256"], set_=row)
+            )
+
+    def find(self, project: str, sha256: str) -> StoredSource | None:
+        query = sources.select().where(sources.c.project == project, sources.c.sha256 == sha256)
+        rows = self._database.read(query)
+        if rows and self._blobs.has(sha256):
+            return StoredSource(rows[0].size, rows[0].format)
+        return None

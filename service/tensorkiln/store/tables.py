@@ -1,0 +1,144 @@
+"""The schema. A test holds it equal to what the migrations give."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class _Time(sa.TypeDecorator[datetime]):
+    """UTC in and out. SQLite forgets the zone, and PostgreSQL answers in the session's."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+_Json = sa.JSON(none_as_null=True)
+
+
+def _required(name: str, type_: Any, *constraints: Any) -> sa.Column[Any]:
+    return sa.Column(name, type_, *constraints, nullable=False)
+
+
+# Append-only. A tag is its highest revision, and a revision with no config is a deletion.
+tag_revisions = sa.Table(
+    "tag_revisions",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("revision", sa.Integer, primary_key=True),
+    sa.Column("config", _Json),
+    _required("author", sa.Text),
+    _required("created_at", _Time),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("secret_sha256", sa.Text),
+    _required("role", sa.Text),
+    _required("project", sa.Text),
+    _required("created_at", _Time),
+    sa.UniqueConstraint("secret_sha256", name="tokens_secret"),
+    sa.CheckConstraint("role IN ('admin', 'compile')", name="tokens_role"),
+)
+
+# Blobs are shared, so a row here is a project's proof that it holds the bytes.
+sources = sa.Table(
+    "sources",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("sha256", sa.Text, primary_key=True),
+    _required("size", sa.BigInteger),
+    sa.Column("format", sa.Text),
+    _required("used_at", _Time),
+)
+
+builds = sa.Table(
+    "builds",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("project", sa.Text),
+    _required("key", sa.Text),
+    # Set only while queued or running: its uniqueness is what makes requests share a build.
+    sa.Column("live_key", sa.Text),
+    _required("spec", _Json),
+    _required("queue", sa.Text),
+    _required("priority", sa.Integer),
+    _required("state", sa.Text),
+    sa.Column("stage", sa.Text),
+    sa.Column("worker", sa.Text),
+    _required("attempts", sa.Integer),
+    sa.Column("result", _Json),
+    sa.Column("problem", _Json),
+    _required("queued_at", _Time),
+    sa.Column("started_at", _Time),
+    sa.Column("finished_at", _Time),
+    sa.UniqueConstraint("live_key", name="builds_live_key"),
+    sa.CheckConstraint(
+        "state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="builds_state"
+    ),
+    sa.CheckConstraint(
+        "(live_key IS NOT NULL) = (state IN ('queued', 'running'))", name="builds_live"
+    ),
+    sa.Index("builds_by_state", "state"),
+)
+
+# A job's state is its build's, unless the job itself was cancelled.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("project", sa.Text),
+    _required("build_id", sa.Text, sa.ForeignKey("builds.id", name="jobs_build")),
+    _required("labels", _Json),
+    _required("cache", sa.Text),
+    _required("priority", sa.Integer),
+    _required("created_at", _Time),
+    sa.Column("cancelled_at", _Time),
+    sa.Index("jobs_by_project", "project", "id"),
+    sa.Index("jobs_by_build", "build_id"),
+)
+
+build_events = sa.Table(
+    "build_events",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    _required("build_id", sa.Text, sa.ForeignKey("builds.id", name="build_events_build")),
+    _required("kind", sa.Text),
+    _required("text", sa.Text),
+    _required("at", _Time),
+    sa.Index("build_events_by_build", "build_id", "id"),
+)
+
+cache_entries = sa.Table(
+    "cache_entries",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("builder", sa.Text, primary_key=True),
+    _required("build_id", sa.Text, sa.ForeignKey("builds.id", name="cache_entries_build")),
+    sa.Column("job_id", sa.Text),
+    _required("used_at", _Time),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("toolchain", sa.Text),
+    # From each queue that the worker serves to the builder id that it stores results under.
+    _required("builders", _Json),
+    _required("slots", sa.Integer),
+    _required("seen_at", _Time),
+)

@@ -1,0 +1,1 @@
+"""The tag registry and its built-in catalogue."""

@@ -1,0 +1,1 @@
+"""Takes builds from the queue and runs each in a sandbox."""

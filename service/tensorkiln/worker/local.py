@@ -1,0 +1,93 @@
+"""The service's pipeline and sandbox, with no server, database or cache."""
+
+import io
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tensorkiln.artifact import Artifact
+from tensorkiln.bundle import write_bundle
+from tensorkiln.client.upload import Upload
+from tensorkiln.errors import error_for
+from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
+from tensorkiln.schema.diagnostic import source_slot
+from tensorkiln.schema.formats import HEAD_BYTES, require_format, require_linkable
+from tensorkiln.schema.manifest import ResolvedTarget
+from tensorkiln.schema.options import Options
+from tensorkiln.schema.problem import Fault, fault, suggestion, validated
+from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.settings import Settings
+from tensorkiln.tags.catalogue import BUILT_IN
+from tensorkiln.toolchain import installed_compilers
+from tensorkiln.worker.sandbox.exchange import Limits, Order
+from tensorkiln.worker.sandbox.launcher import Interrupted, OnEvent, Sandbox, open_result
+
+
+def compile_locally(
+    uploads: Sequence[Upload],
+    target: str | dict[str, Any],
+    options: dict[str, Any],
+    on_event: OnEvent,
+) -> Artifact:
+    """Raises the exceptions that `Client.compile` would."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
+            checked = validated(Options, options, "options")
+            return _compile(uploads, _resolve(target), checked, Path(folder), on_event)
+    except Fault as error:
+        names = [upload.name for upload in uploads]
+        raise error_for(error.problem.with_filenames(names)) from None
+
+
+def _resolve(target: str | dict[str, Any]) -> ResolvedTarget:
+    if not isinstance(target, str):
+        return ResolvedTarget(config=build_target(target).config)
+    if target not in BUILT_IN:
+        raise fault(
+            "unknown_tag",
+            f"{target!r} is not a built-in tag, and --local knows no others (it takes a config "
+            f"as JSON instead){suggestion(target, BUILT_IN)}",
+        )
+    return ResolvedTarget(tag=target, config=build_target(BUILT_IN[target]).config)
+
+
+def _compile(
+    uploads: Sequence[Upload],
+    target: ResolvedTarget,
+    options: Options,
+    folder: Path,
+    on_event: OnEvent,
+) -> Artifact:
+    toolchain = installed_compilers().toolchain
+    if options.toolchain not in (None, toolchain):
+        raise fault("toolchain_unavailable", f"this installation has toolchain {toolchain}")
+    sources = []
+    for index, upload in enumerate(uploads):
+        with (folder / source_slot(index)).open("w+b") as copy:
+            copy.writelines(upload.chunks())
+            copy.seek(0)
+            format_ = require_format(copy.read(HEAD_BYTES), options.format, source_slot(index))
+        sources.append(SourceRef(sha256=upload.sha256, format=format_))
+    require_linkable([source.format for source in sources])
+    spec = BuildSpec.of(sources, target.target, options)
+    settings = Settings()
+    limits = Limits(seconds=settings.compile_timeout, memory_bytes=settings.compile_memory_bytes)
+
+    sandbox = Sandbox()
+    try:
+        result = sandbox.spawn(Order(spec=spec, limits=limits), folder).wait(on_event)
+    except Interrupted:
+        raise fault("worker_lost", "the compiler's process was killed") from None
+    finally:
+        sandbox.close()
+
+    files = {}
+    for built in result.files:
+        with open_result(folder, built.name) as file:
+            files[built.name] = io.BytesIO(file.read())
+    if options.emit != "bundle":
+        return Artifact(files[result.files[0].name].getvalue(), options.emit)
+    labels = Labels.of(spec, [upload.name for upload in uploads], target, options.emit)
+    write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
+    return Artifact(bundle.getvalue())

@@ -1,0 +1,23 @@
+"""The files by which a worker and a child talk, in the build's folder."""
+
+from tensorkiln.schema.build import BuildResult, BuildSpec
+from tensorkiln.schema.model import Record
+from tensorkiln.schema.problem import Problem
+
+ORDER_FILE = "order.json"
+OUTCOME_FILE = "outcome.json"
+
+
+class Limits(Record):
+    seconds: float
+    memory_bytes: int
+
+
+class Order(Record):
+    spec: BuildSpec
+    limits: Limits
+
+
+class Outcome(Record):
+    result: BuildResult | None = None
+    problem: Problem | None = None

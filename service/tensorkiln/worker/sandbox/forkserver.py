@@ -1,0 +1,114 @@
+"""A process that keeps the compilers imported, and forks one child for each build.
+
+It is apart from the worker because a fork must come from a process with one thread, and because
+a child should inherit none of the worker's connections or secrets.
+
+Its standard input is a socket. Each byte there carries four descriptors: a control socket, a pipe
+for stage names, a pipe for output, and the build's folder. The child's wait status is sent on the
+control socket, and shutting that socket kills the child.
+"""
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
+
+from tensorkiln.lifeline import die_with_parent
+from tensorkiln.worker.sandbox import child
+
+_STAGES_FD = 3
+
+
+class _Server:
+    def __init__(self, requests: socket.socket) -> None:
+        self._requests = requests
+        self._controls: dict[int, socket.socket] = {}
+        self._killed: set[int] = set()
+
+    def serve(self) -> None:
+        exits, wakeup = socket.socketpair()
+        wakeup.setblocking(False)
+        signal.set_wakeup_fd(wakeup.fileno())
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        while True:
+            watched = {s: pid for pid, s in self._controls.items() if pid not in self._killed}
+            ready, _, _ = select.select([self._requests, exits, *watched], [], [])
+            for pid in (watched[control] for control in ready if control in watched):
+                self._kill(pid)
+            if exits in ready:
+                exits.recv(4096)
+                self._reap()
+            if self._requests in ready:
+                _, descriptors, _, _ = socket.recv_fds(self._requests, 1, 4)
+                if not descriptors:
+                    break
+                self._fork(*descriptors)
+        for pid in self._controls:
+            self._kill(pid)
+
+    def _fork(self, control: int, stages: int, output: int, folder: int) -> None:
+        server = os.getpid()
+        pid = os.fork()
+        if pid == 0:
+            _become_child(server, stages, output, folder)
+        # Set on both sides, so that the group exists whichever runs first.
+        with suppress(OSError):
+            os.setpgid(pid, pid)
+        self._controls[pid] = socket.socket(fileno=control)
+        for descriptor in (stages, output, folder):
+            os.close(descriptor)
+
+    def _kill(self, pid: int) -> None:
+        self._killed.add(pid)
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+    def _reap(self) -> None:
+        while self._controls:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                return
+            self._kill(pid)  # a linker that it started may still be running
+            self._killed.remove(pid)
+            with self._controls.pop(pid) as control, suppress(OSError):
+                control.sendall(str(os.waitstatus_to_exitcode(status)).encode())
+
+
+def _become_child(server: int, stages: int, output: int, folder: int) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        die_with_parent(server, signal.SIGKILL)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.fchdir(folder)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.dup2(stages, _STAGES_FD, inheritable=False)
+        os.closerange(_STAGES_FD + 1, os.sysconf("SC_OPEN_MAX"))
+        child.run(_STAGES_FD)
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+    finally:
+        os._exit(1)
+
+
+def main() -> None:
+    requests = socket.socket(fileno=0)
+    child.warm_up()
+    gc.freeze()  # or each child's collector would touch, and so copy, every page
+    with suppress(ConnectionError):
+        requests.sendall(b"!")
+        _Server(requests).serve()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""The worker's side of the sandbox: start a child, follow it, and judge how it ended."""
+
+import codecs
+import os
+import selectors
+import socket
+import stat
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from io import BufferedReader
+from pathlib import Path
+
+from tensorkiln.schema.build import BuildResult
+from tensorkiln.schema.problem import Fault, fault
+from tensorkiln.worker.sandbox import verdict
+from tensorkiln.worker.sandbox.exchange import ORDER_FILE, OUTCOME_FILE, Order, Outcome
+
+LOG_LIMIT = 1 << 16
+_TAIL = 1 << 13
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
+
+OnEvent = Callable[[str, str], None]
+"""Takes `stage` and a stage's name, or `log` and some of the compiler's output."""
+
+
+class Interrupted(Exception):
+    """The child was stopped for a reason that says nothing about the program."""
+
+
+class Sandbox:
+    """Owns a fork server, and starts a new one if it dies."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._start()
+
+    def _start(self) -> None:
+        self._requests, theirs = socket.socketpair()
+        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        with theirs:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", "-m", "tensorkiln.worker.sandbox.forkserver"],
+                stdin=theirs.fileno(),
+                # numpy's BLAS would start threads on import, and threads do not survive a fork.
+                env=environment | {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"},
+                start_new_session=True,
+            )
+        if not self._requests.recv(1):
+            raise fault("internal_error", "the compilers could not be loaded")
+
+    def spawn(self, order: Order, folder: Path) -> "Child":
+        """Start a build whose sources are already in `folder`."""
+        (folder / ORDER_FILE).write_text(order.model_dump_json(), "utf-8")
+        control, their_control = socket.socketpair()
+        stages, their_stages = os.pipe()
+        output, their_output = os.pipe()
+        theirs = [their_control.detach(), their_stages, their_output, os.open(folder, os.O_RDONLY)]
+        try:
+            with self._lock:
+                if self._server.poll() is not None:
+                    self._requests.close()
+                    self._start()
+                # If the server dies just now, the child is seen to end with no status.
+                with suppress(ConnectionError):
+                    socket.send_fds(self._requests, [b"!"], theirs)
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+        return Child(order, folder, control, stages, output)
+
+    def close(self) -> None:
+        self._requests.close()
+        self._server.wait()
+
+
+class Child:
+    def __init__(
+        self, order: Order, folder: Path, control: socket.socket, stages: int, output: int
+    ) -> None:
+        self._limits, self._folder = order.limits, folder
+        self._control, self._stages, self._output = control, stages, output
+        self._killed = self._timed_out = False
+        self._stage, self._tail, self._logged = "start", "", 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def kill(self) -> None:
+        """May be called from any thread, at any time."""
+        self._killed = True
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+
+    def wait(self, on_event: OnEvent) -> BuildResult:
+        try:
+            status = self._follow(on_event)
+        finally:
+            self._control.close()
+            os.close(self._stages)
+            os.close(self._output)
+        if self._timed_out:
+            raise verdict.timed_out(self._stage, self._limits)
+        if self._killed or not status:
+            raise Interrupted
+        if int(status) or not (self._folder / OUTCOME_FILE).exists():
+            raise verdict.died(int(status), self._stage, self._tail, self._limits)
+        with open_result(self._folder, OUTCOME_FILE) as file:
+            outcome = Outcome.model_validate_json(file.read())
+        if outcome.problem:
+            raise Fault(outcome.problem)
+        assert outcome.result
+        return outcome.result
+
+    def _follow(self, on_event: OnEvent) -> bytes:
+        """Relay events until the child is gone, and return its exit code as text."""
+        deadline = time.monotonic() + self._limits.seconds
+        status = b""
+        with selectors.DefaultSelector() as selector:
+            for descriptor in (self._stages, self._output, self._control.fileno()):
+                selector.register(descriptor, selectors.EVENT_READ)
+            while selector.get_map():
+                remaining = deadline - time.monotonic()
+                if remaining <= 0 and not self._killed and not status:
+                    self._timed_out = True
+                    self.kill()
+                for key, _ in selector.select(remaining if remaining > 0 else None):
+                    if not (data := os.read(key.fd, 1 << 16)):
+                        selector.unregister(key.fd)
+                    elif key.fd == self._stages:
+                        for self._stage in data.decode(errors="replace").split():
+                            on_event("stage", self._stage)
+                    elif key.fd == self._output:
+                        self._log(self._decoder.decode(data).replace("\0", ""), on_event)
+                    else:
+                        status += data
+        return status
+
+    def _log(self, text: str, on_event: OnEvent) -> None:
+        self._tail = (self._tail + text)[-_TAIL:]
+        room = LOG_LIMIT - self._logged
+        self._logged += len(text)
+        if text and room >= 0:
+            on_event("log", text if len(text) <= room else f"{text[:room]}\n[log cut here]\n")
+
+
+def open_result(folder: Path, name: str) -> BufferedReader:
+    """Open a file that a child wrote, trusting neither its name nor its type."""
+    descriptor = os.open(folder / Path(name).name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise fault("internal_error", f"the compiler's output {name!r} is not a regular file")
+    return os.fdopen(descriptor, "rb")

@@ -1,0 +1,47 @@
+"""Why a child ended without an outcome."""
+
+import re
+import signal
+
+from tensorkiln.schema.problem import Fault, fault, program_fault
+from tensorkiln.worker.sandbox.exchange import Limits
+
+# The ways in which LLVM, C++, Python, numpy and pthreads report a refused allocation.
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|bad_alloc|MemoryError|[Cc]annot allocate|[Aa]llocation failed"
+    r"|pthread_create failed|Resource temporarily unavailable|Thread .* creation"
+)
+_LAST_WORDS = re.compile(r"(?:Check failed|LLVM ERROR|Assertion|what\(\))[^\n]{0,300}")
+
+
+def timed_out(stage: str, limits: Limits) -> Fault:
+    return program_fault(
+        "compile_timeout",
+        f"the compile exceeded its time limit of {limits.seconds:g} s in the {stage} stage",
+        help="KILN_COMPILE_TIMEOUT sets the limit",
+    )
+
+
+def died(exit_code: int, stage: str, output_tail: str, limits: Limits) -> Fault:
+    # Our own kills never get here, so SIGKILL is most likely the kernel's out-of-memory killer.
+    if exit_code == -signal.SIGKILL or _OUT_OF_MEMORY.search(output_tail):
+        what = "was killed, probably for lack" if exit_code == -signal.SIGKILL else "ran out"
+        return program_fault(
+            "compile_out_of_memory",
+            f"the compiler {what} of memory in the {stage} stage "
+            f"(its limit is {limits.memory_bytes >> 20} MiB)",
+            help="KILN_COMPILE_MEMORY_BYTES sets the limit",
+        )
+    if exit_code == 1 and "Traceback (most recent call last)" in output_tail:
+        cause = output_tail.strip().splitlines()[-1][:300]
+        return fault("internal_error", f"TensorKiln failed in the {stage} stage: {cause}")
+    how = f"exit status {exit_code}"
+    if exit_code < 0:
+        how = f"signal {-exit_code}, {signal.strsignal(-exit_code)}"
+    last_words = _LAST_WORDS.search(output_tail)
+    return program_fault(
+        "compiler_crashed",
+        f"the compiler crashed in the {stage} stage ({how})"
+        + (f": {last_words[0].strip()}" if last_words else ""),
+        help="the job's log has the compiler's output",
+    )

@@ -1,0 +1,98 @@
+import json
+import os
+import pty
+import socket
+import subprocess
+
+import numpy as np
+import yaml
+
+from tests.support.programs import MLP, MLP_INPUT, MLP_OUTPUT, NESTED, SYNTAX_ERROR, adder
+from tests.support.server import KILN, TARGET
+
+
+def test_compile_inspect_and_run(server, tmp_path):
+    np.save(tmp_path / "x.npy", MLP_INPUT)
+    for name in ("mlp.kiln", "mlp.vmfb"):
+        compiled = server.kiln("compile", MLP, "--target", TARGET, "-o", name, cwd=tmp_path)
+        assert (compiled.returncode, compiled.stdout, compiled.stderr) == (0, "", "")
+        assert "float32[2,4]) -> float32[2,2]" in server.kiln("inspect", name, cwd=tmp_path).stdout
+        server.kiln("run", name, "--input", "x.npy", "--output", "y.npz", cwd=tmp_path, check=True)
+        np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["out0"], MLP_OUTPUT)
+        (tmp_path / "y.npz").unlink()
+
+
+def test_run_takes_tuples_flat_and_bfloat16_as_float32(server, client, tmp_path):
+    client.compile(NESTED, TARGET).save(tmp_path / "a.kiln")
+    inputs = [np.float32([1, 2]), np.float32([3, 4]), np.int32(5), np.float32([1.5, 2])]
+    for index, array in enumerate(inputs):
+        np.save(tmp_path / f"{index}.npy", array)
+    arguments = ["--input", "0.npy", "1.npy", "--input", "2.npy", "--input", "3.npy", "--json"]
+    ran = server.kiln("run", "a.kiln", *arguments, cwd=tmp_path)
+    assert json.loads(ran.stdout) == {"out0": [3, 8], "out1": -5, "out2": [3, 4]}
+
+
+def test_local_gives_the_server_s_bytes(server, tmp_path):
+    out = tmp_path / "mlp.vmfb"
+    server.kiln("compile", MLP, "-t", TARGET, "-o", out, "--local", check=True)
+    assert out.read_bytes() == server.compile(MLP.read_bytes()).content
+
+
+def test_failures_have_distinct_codes_and_leave_the_output_alone(server, tmp_path):
+    (tmp_path / "bad.hlo").write_text(SYNTAX_ERROR)
+    (tmp_path / "out.vmfb").write_text("earlier")
+
+    def attempt(source, *more):
+        ran = server.kiln("compile", source, "-t", TARGET, "-o", "out.vmfb", *more, cwd=tmp_path)
+        return ran.returncode, ran.stderr
+
+    for mode in ([], ["--local"]):
+        code, message = attempt("bad.hlo", *mode)
+        assert (code, message.startswith("bad.hlo:4:19: error: ")) == (1, True)
+    assert attempt("none.hlo") == (2, "kiln: error: none.hlo: No such file or directory\n")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        assert attempt(MLP, "--url", f"http://127.0.0.1:{unused.getsockname()[1]}")[0] == 3
+    assert attempt(MLP, "-t", "x86-64/v9")[0] == 4
+    assert (tmp_path / "out.vmfb").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.hlo", "out.vmfb"]
+
+
+def test_a_terminal_sees_progress(server, tmp_path):
+    (tmp_path / "a.hlo").write_text(adder())
+    ours, theirs = pty.openpty()
+    command = [*KILN, "compile", "a.hlo", "-t", TARGET, "-o", "a.s", "--url", server.url]
+    environment = server.environment | {"TERM": "xterm"}
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=theirs, env=environment)
+    os.close(theirs)
+    shown = b""
+    while b"(miss)" not in shown:
+        shown += os.read(ours, 4096)
+    assert process.wait() == 0
+    os.close(ours)
+    assert b"a.hlo: codegen" in shown
+
+
+def test_tags_commands(server, tmp_path):
+    def kiln(*arguments):
+        return server.kiln("tags", *arguments, cwd=tmp_path, check=True).stdout
+
+    config = {"kind": "cuda", "arch": "sm_75"}
+    assert yaml.safe_load(kiln("register", "cli/gpu", json.dumps(config))) == config
+    assert "cli/gpu" in kiln("list")
+    kiln("export", "-o", "all.yaml")
+    exported = yaml.safe_load((tmp_path / "all.yaml").read_text())
+    exported["tags"] = {"cli/gpu": exported["tags"]["cli/gpu"]}
+    (tmp_path / "one.yaml").write_text(yaml.safe_dump(exported))
+    kiln("delete", "cli/gpu")
+    kiln("import", "one.yaml")
+    history = json.loads(kiln("history", "cli/gpu", "--json"))
+    assert [tag["config"] for tag in history] == [config, None, config]
+
+
+def test_jobs_commands(server):
+    job_id = server.submit(f"{SYNTAX_ERROR}// cli", filename="bad.hlo")
+    assert "state failed]" in server.kiln("jobs", "log", job_id, "--follow").stdout
+    assert "bad.hlo:4:19: error" in server.kiln("jobs", "show", job_id).stdout
+    assert server.kiln("jobs", "list", "--limit", 1).stdout.startswith(f"{job_id}  failed")
+    assert json.loads(server.kiln("jobs", "cancel", job_id, "--json").stdout)["state"] == "failed"

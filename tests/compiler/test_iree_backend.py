@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from tests.support.programs import MLP
+
+# What each target's own instruction set leaves in the assembly of a small matrix product.
+MARKS = {
+    "x86-64/v2": "mulps",
+    "x86-64/v3": "vfmadd",
+    "x86-64/v4": "%zmm",
+    "raspberry-pi/4b-aarch64": "fmla",
+    "riscv/rv64gcv": "vsetivli",
+    "nvidia/nvidia-a100": ".target sm_80",
+    "nvidia/nvidia-h100": ".target sm_89",
+    "amd/mi300x": "gfx942",
+    "vulkan/generic": "spirv.module",
+    "apple/m1-gpu": "metal_stdlib",
+}
+PRODUCT = """
+func.func @main(%a: tensor<32x32xf32>, %b: tensor<32x32xf32>) -> tensor<32x32xf32> {
+  %0 = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0]
+      : (tensor<32x32xf32>, tensor<32x32xf32>) -> tensor<32x32xf32>
+  return %0 : tensor<32x32xf32>
+}"""
+
+
+@pytest.mark.parametrize("tag", MARKS)
+def test_each_target_gets_its_own_instructions_and_the_same_bytes_every_time(compiler, tag):
+    assert MARKS[tag] in compiler.emit(PRODUCT, tag, "asm").decode()
+    renamed = MLP.read_text().replace("hidden", "h").replace("mlp", "other")
+    assert compiler.emit(MLP.read_text(), tag) == compiler.emit(renamed, tag)
+
+
+def test_f64_stays_f64(compiler):
+    program = compiler.load("""
+        func.func @main(%a: tensor<2xf64>, %b: tensor<f64>) -> (tensor<2xf64>, tensor<f64>) {
+          %one = stablehlo.constant dense<1.0> : tensor<2xf64>
+          %tiny = stablehlo.constant dense<1.0e-12> : tensor<f64>
+          %0 = stablehlo.subtract %a, %one : tensor<2xf64>
+          %1 = stablehlo.add %b, %tiny : tensor<f64>
+          return %0, %1 : tensor<2xf64>, tensor<f64>
+        }""")
+    gap, total = program(np.array([1 + 2**-40, 1 - 2**-45]), 1.0)
+    assert (gap.tolist(), total.item()) == ([2**-40, -(2**-45)], 1 + 1e-12)

@@ -1,0 +1,100 @@
+"""Limits, queue order, restarts and absent workers, each on a server of its own."""
+
+import signal
+
+import pytest
+
+from tensorkiln import load
+from tensorkiln.tags.catalogue import BUILT_IN
+from tests.support.programs import MLP, adder, slow
+from tests.support.server import TARGET, Server, eventually, is_alive
+
+
+def test_a_hung_child_is_killed_at_the_time_limit(tmp_path):
+    with Server(tmp_path, compile_timeout=5) as server:
+        job_id = server.submit(slow())
+        child = server.compiling_child(job_id)
+        child.suspend()
+        error = server.finished(job_id)["error"]
+        assert (error["status"], error["code"]) == (422, "compile_timeout")
+        assert "5 s in the codegen stage" in error["detail"]
+        assert not is_alive(child)
+
+
+def test_a_child_is_held_to_the_memory_limit(tmp_path):
+    with Server(tmp_path, compile_memory_bytes="600MiB") as server:
+        values = ",".join(["1"] * 20_000_000)
+        kind = "tensor<20000000xi64>"
+        text = f"""func.func @main() -> {kind} {{
+          %0 = stablehlo.constant dense<[{values}]> : {kind}
+          return %0 : {kind} }}"""
+        problem = server.compile(text).json()
+        assert (problem["status"], problem["code"]) == (422, "compile_out_of_memory")
+        assert "parse stage" in problem["detail"]
+        assert server.compile(adder()).status_code == 200
+
+
+def test_jobs_wait_for_a_worker_and_then_run_by_priority(tmp_path):
+    with Server(tmp_path, workers=0) as server:
+        promoted = adder()
+        ids = {
+            "low": server.submit(adder(), priority=-1),
+            "promoted": server.submit(promoted, priority=-2),
+            "plain": server.submit(adder()),
+            "dropped": server.submit(adder(), priority=9),
+            "high": server.submit(adder(), priority=5),
+        }
+        server.submit(promoted, priority=7)
+        server.http.post(f"/v1/jobs/{ids['dropped']}/cancel")
+        tag = server.http.put("/v1/tags/lab/a?wait=0.1", json={"config": BUILT_IN[TARGET]})
+        assert (tag.status_code, tag.headers["retry-after"]) == (503, "1")
+        assert server.http.get("/v1/tags/lab/a").status_code == 404
+        assert 'kiln_builds{state="queued"} 5' in server.http.get("/metrics").text
+
+        server.start_worker(slots=1)
+        started = {name: server.finished(job_id)["started_at"] for name, job_id in ids.items()}
+        assert started.pop("dropped") is None
+        assert sorted(started, key=started.get) == ["promoted", "high", "plain", "low"]
+
+
+def test_a_job_that_no_worker_can_build_expires(tmp_path):
+    with Server(tmp_path, workers=0, queue_expiry=0.1) as server:
+        response = server.compile(adder())
+        assert (response.status_code, response.json()["code"]) == (503, "no_capable_worker")
+
+
+@pytest.mark.parametrize(("by", "attempts"), [(signal.SIGTERM, 1), (signal.SIGKILL, 2)])
+def test_jobs_tags_and_the_cache_survive_a_restart(tmp_path, server, by, attempts):
+    with Server(tmp_path, workers=1) as restarted:
+        module = restarted.compile(MLP.read_bytes()).content
+        assert module == server.compile(MLP.read_bytes()).content  # from another worker
+        edit = {"config": BUILT_IN["x86-64/v3"]}
+        assert restarted.http.put("/v1/tags/x86-64/v4?override=true", json=edit).is_success
+        assert restarted.http.delete("/v1/tags/amd/mi300x").is_success
+        running = restarted.submit(slow(layers=12))
+        restarted.compiling_child(running).suspend()
+        queued = restarted.submit(adder(3))
+
+        restarted.stop(by)
+        restarted.start()
+
+        job = restarted.finished(running)
+        assert (job["state"], job["attempts"]) == ("succeeded", attempts)
+        assert restarted.finished(queued)["state"] == "succeeded"
+        artifact = restarted.http.get(f"/v1/jobs/{queued}/artifacts/module").content
+        assert load(artifact)([1, 2]).tolist() == [4, 5]
+        assert restarted.compile(MLP.read_bytes()).headers["x-kiln-cache"] == "hit"
+        assert restarted.http.get("/v1/tags/x86-64/v4").json()["config"] == edit["config"]
+        assert restarted.http.get("/v1/tags/amd/mi300x").status_code == 404
+    assert not list((restarted.data_dir / "scratch").iterdir())
+
+
+def test_a_killed_fork_server_is_replaced_and_its_job_retried(tmp_path):
+    with Server(tmp_path, workers=1) as server:
+        job_id = server.submit(slow(layers=12))
+        child = server.compiling_child(job_id)
+        child.suspend()
+        child.parent().kill()
+        eventually(lambda: not is_alive(child))
+        job = server.finished(job_id)
+        assert (job["state"], job["attempts"]) == ("succeeded", 2)

@@ -1,0 +1,82 @@
+"""The compiler in its sandbox, without the service around it."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from tensorkiln import load
+from tensorkiln.bundle import write_bundle
+from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
+from tensorkiln.schema.diagnostic import source_slot
+from tensorkiln.schema.formats import detect_format
+from tensorkiln.schema.manifest import ResolvedTarget
+from tensorkiln.schema.options import Options
+from tensorkiln.schema.problem import Fault
+from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.tags.catalogue import BUILT_IN
+from tensorkiln.worker.sandbox.exchange import Limits, Order
+from tensorkiln.worker.sandbox.launcher import Sandbox
+from tests.support.server import TARGET
+
+
+class Compiler:
+    def __init__(self):
+        self.sandbox = Sandbox()
+
+    def emit(self, program, target=TARGET, emit="module", **options):
+        """The bytes that the service would send. `program` may be a list of sources."""
+        contents = [
+            source.encode() if isinstance(source, str) else source
+            for source in (program if isinstance(program, list) else [program])
+        ]
+        options = Options(emit=emit, **options)
+        resolved = ResolvedTarget(config=BUILT_IN[target] if isinstance(target, str) else target)
+        sources = [
+            SourceRef(sha256="0" * 64, format=options.format or detect_format(content))
+            for content in contents
+        ]
+        spec = BuildSpec.of(sources, build_target(resolved.config), options)
+        order = Order(spec=spec, limits=Limits(seconds=300, memory_bytes=8 << 30))
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            for index, content in enumerate(contents):
+                (folder / source_slot(index)).write_bytes(content)
+            result = self.sandbox.spawn(order, folder).wait(lambda kind, text: print(kind, text))
+            files = {f.name: io.BytesIO((folder / f.name).read_bytes()) for f in result.files}
+        if emit != "bundle":
+            return files[result.files[0].name].getvalue()
+        labels = Labels.of(spec, ["program"] * len(sources), resolved, emit)
+        write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
+        return bundle.getvalue()
+
+    def load(self, program, target=TARGET, **options):
+        return load(self.emit(program, target, "bundle", **options))
+
+    def refusal(self, program, target=TARGET, **options):
+        """The problem document with which the program is refused."""
+        with pytest.raises(Fault) as caught:
+            self.emit(program, target, **options)
+        assert caught.value.problem.status == 422, caught.value.problem
+        return caught.value.problem
+
+
+def stablehlo_of(function, *arguments):
+    return jax.jit(function, keep_unused=True).lower(*arguments).as_text()
+
+
+def assert_same_values(got, want, tolerance=1e-5):
+    """Compare nested values leaf by leaf, with their shapes and dtypes."""
+    for actual, expected in zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True):
+        expected = np.asarray(expected)
+        assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+        if expected.dtype.kind in "biu":
+            np.testing.assert_array_equal(actual, expected)
+        else:
+            wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+            np.testing.assert_allclose(
+                actual.astype(wide), expected.astype(wide), rtol=tolerance, atol=tolerance
+            )

@@ -1,0 +1,148 @@
+"""A real `kiln serve`, in a process of its own on a free loopback port."""
+
+import os
+import re
+import secrets
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import httpx
+import psutil
+import psycopg
+
+# With this set to a PostgreSQL server's URL, each test server gets a new database there.
+POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
+KILN = [sys.executable, "-m", "tensorkiln"]
+TARGET = "x86-64/v2"
+
+
+def eventually(condition, seconds=90):
+    """The first true value of `condition`. The time limit only ends a test that would hang."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("KILN_")}
+
+
+def new_postgres_database():
+    name = f"kiln_{secrets.token_hex(6)}"
+    with psycopg.connect(f"{POSTGRES_URL}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{POSTGRES_URL}/{name}"
+
+
+class Server:
+    def __init__(self, folder, **settings):
+        self.folder = folder
+        self.data_dir = folder / "data"
+        settings = {
+            "data_dir": self.data_dir,
+            "port": 0,
+            "workers": 2,
+            "drain_timeout": 0,
+        } | settings
+        if POSTGRES_URL:
+            settings.setdefault("database_url", new_postgres_database())
+        self.environment = clean_environment() | {
+            f"KILN_{name.upper()}": str(value) for name, value in settings.items()
+        }
+        self._workers = []
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        for worker in self._workers:
+            worker.terminate()
+            worker.wait()
+        self.stop()
+
+    def start(self):
+        log = self.folder / f"serve-{secrets.token_hex(3)}.log"
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [*KILN, "serve"], env=self.environment, stdout=output, stderr=output
+            )
+
+        def announced():
+            assert self.process.poll() is None, log.read_text()
+            return re.search(r"listening on (\S+)", log.read_text())
+
+        self.url = eventually(announced)[1]
+        self.http = httpx.Client(base_url=self.url, timeout=300)
+        eventually(lambda: self.http.get("/readyz").is_success)
+
+    def stop(self, by=signal.SIGTERM):
+        """With SIGKILL, as when the machine fails: no process gets to tidy up."""
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        for process in family if by == signal.SIGKILL else []:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.send_signal(by)
+        self.process.wait()
+        self.http.close()
+        eventually(lambda: not any(map(is_alive, family)))
+
+    def start_worker(self, slots=1):
+        command = [*KILN, "worker", "--workers", str(slots)]
+        self._workers.append(subprocess.Popen(command, env=self.environment))
+        return self._workers[-1]
+
+    def kiln(self, *arguments, **options):
+        environment = self.environment | {"KILN_URL": self.url} | options.pop("env", {})
+        command = [*KILN, *map(str, arguments)]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, **options)
+
+    def compile(self, program, headers=None, **options):
+        params = {"target": TARGET} | options
+        return self.http.post("/v1/compile", params=params, content=program, headers=headers)
+
+    def submit(self, program, **options):
+        response = self.http.post("/v1/jobs", params={"target": TARGET} | options, content=program)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def job(self, job_id, wait=0):
+        return self.http.get(f"/v1/jobs/{job_id}", params={"wait": wait}).json()
+
+    def finished(self, job_id):
+        return self.job(job_id, wait=200)
+
+    def compiling_child(self, job_id):
+        """The sandboxed process of the only job that is running, once it is generating code."""
+        eventually(lambda: self.job(job_id)["stage"] == "codegen")
+        [child] = self.sandboxed()
+        return child
+
+    def sandboxed(self):
+        found = []
+        for root in (self.process, *self._workers):
+            with suppress(psutil.NoSuchProcess):
+                for process in psutil.Process(root.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        if _is_fork(process) and _is_fork(process.parent()) and is_alive(process):
+                            found.append(process)
+        return [process for process in found if process.parent() not in found]
+
+    def blobs(self):
+        return {path.name: path for path in (self.data_dir / "blobs").glob("sha256/*/*")}
+
+
+def _is_fork(process):
+    return "tensorkiln.worker.sandbox.forkserver" in process.cmdline()
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
