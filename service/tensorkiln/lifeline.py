@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+PARENT_VARIABLE = "TENSORKILN_PARENT_PID"
+"""Set by a parent that wants a server command to stop when it dies."""
 _PR_SET_PDEATHSIG = 1
 
 

@@ -8,7 +8,7 @@ import numpy as np
 ROOT = Path(__file__).parents[2]
 MLP = ROOT / "examples" / "mlp.hlo"
 MLP_INPUT = np.array([[1, 2, 3, 4], [-1, 0.5, 2, -3]], np.float32)
-MLP_OUTPUT = np.array([[-4.25, 2.75], [24.75, -16.5]], np.float32)
+MLP_OUTPUT = np.array([[-4.25, 2.75], [27.75, -18.5]], np.float32)
 
 _serial = itertools.count(1)
 

@@ -13,6 +13,8 @@ import httpx
 import psutil
 import psycopg
 
+from tensorkiln.lifeline import PARENT_VARIABLE
+
 # With this set to a PostgreSQL server's URL, each test server gets a new database there.
 POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
 KILN = [sys.executable, "-m", "tensorkiln"]
@@ -54,6 +56,7 @@ class Server:
         self.environment = clean_environment() | {
             f"KILN_{name.upper()}": str(value) for name, value in settings.items()
         }
+        self.environment[PARENT_VARIABLE] = str(os.getpid())  # so a crashed test leaves no server
         self._workers = []
 
     def __enter__(self):

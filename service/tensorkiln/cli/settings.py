@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import os
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -11,6 +13,7 @@ from pydantic import ValidationError
 from sqlalchemy.exc import SQLAlchemyError
 
 from tensorkiln.errors import ArgumentError
+from tensorkiln.lifeline import PARENT_VARIABLE, die_with_parent
 from tensorkiln.schema.problem import explain
 from tensorkiln.settings import Settings
 
@@ -29,6 +32,8 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
 @contextmanager
 def configured(arguments: argparse.Namespace) -> Iterator[Settings]:
     """The settings, with flags over variables. A store that cannot be opened is one message."""
+    if parent := os.environ.get(PARENT_VARIABLE):
+        die_with_parent(int(parent), signal.SIGTERM)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("tensorkiln").setLevel(logging.INFO)
     flags = {name: getattr(arguments, name, None) for name in Settings.model_fields}

@@ -3,13 +3,10 @@
 import argparse
 import logging
 import os
-import signal
 
 from tensorkiln.cli.settings import add_settings, configured
 from tensorkiln.errors import ArgumentError
-from tensorkiln.lifeline import die_with_parent
 from tensorkiln.settings import Settings
-from tensorkiln.worker.embedded import PARENT_VARIABLE
 from tensorkiln.worker.process import run_worker
 
 _OF_THE_API = ("host", "port", "max_source_bytes", "queue_expiry")
@@ -21,8 +18,6 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def _work(arguments: argparse.Namespace) -> None:
-    if parent := os.environ.get(PARENT_VARIABLE):
-        die_with_parent(int(parent), signal.SIGTERM)
     with configured(arguments) as settings:
         if not settings.workers:
             raise ArgumentError("a worker needs at least one slot")

@@ -37,6 +37,7 @@ class Engine:
                 "priority": 1000 - priority,  # DBOS runs the lowest first
             },
             build_id,
+            queue,
         )
 
     def entries_held_by(self, worker: str) -> dict[str, str]:

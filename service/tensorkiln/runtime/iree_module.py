@@ -25,7 +25,10 @@ _FAILURES = (RuntimeError, ValueError, IndexError, NotImplementedError, MemoryEr
 def read_label(module: bytes) -> ModuleLabel:
     """What a bare module says of itself. Reading it runs none of its code."""
     try:
-        main = rt.VmModule.copy_buffer(rt.VmInstance(), module).lookup_function("main")
+        # Each is named, because a function keeps neither its module nor its instance alive.
+        instance = rt.VmInstance()
+        loaded = rt.VmModule.copy_buffer(instance, module)
+        main = loaded.lookup_function("main")
     except _FAILURES as error:
         raise ArtifactError(f"neither a .kiln bundle nor a .vmfb that loads: {error}") from None
     if main is None or REFLECTION_KEY not in main.reflection:

@@ -6,9 +6,9 @@ import subprocess
 import sys
 import threading
 
+from tensorkiln.lifeline import PARENT_VARIABLE
 from tensorkiln.settings import Settings
 
-PARENT_VARIABLE = "TENSORKILN_PARENT_PID"
 log = logging.getLogger(__name__)
 
 

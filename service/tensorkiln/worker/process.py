@@ -49,6 +49,7 @@ def run_worker(settings: Settings) -> None:
                 try:
                     workers.beat(worker, settings.workers)
                     runner.recheck()
+                    runner.requeue_dropped()
                     workers.retire_silent()
                 except Exception:
                     log.exception("a heartbeat failed")

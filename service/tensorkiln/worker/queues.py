@@ -49,9 +49,8 @@ class Queues:
         }
 
         @DBOS.workflow(name=WORKFLOW)
-        def build(build_id: str) -> None:
-            status = DBOS.get_workflow_status(DBOS.workflow_id or "")
-            self._take(build_id, status.queue_name or "" if status else "")
+        def build(build_id: str, queue: str) -> None:
+            self._take(build_id, queue)
 
     def start(self) -> None:
         DBOS.listen_queues(list(self._queues))

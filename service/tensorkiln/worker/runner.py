@@ -6,6 +6,8 @@ import tempfile
 import threading
 from pathlib import Path
 
+from sqlalchemy.exc import OperationalError
+
 from tensorkiln.jobs.builds import Builds, Claim
 from tensorkiln.jobs.keys import local_builders
 from tensorkiln.schema.build import BuildResult
@@ -29,6 +31,7 @@ class Runner:
         self._children: dict[str, tuple[Claim, Child]] = {}
         self._idle = threading.Condition()
         self._busy = 0
+        self._dropped: set[str] = set()
         self._stopping = False
 
     def run(self, build_id: str) -> None:
@@ -39,6 +42,9 @@ class Runner:
                 self._builds.requeue(build_id, self._worker, count_attempt=False)
             elif claim := self._builds.claim(build_id, self._worker):
                 self._attempt(claim)
+        except Exception:
+            log.exception("could not record what became of build %s", build_id)
+            self._dropped.add(build_id)
         finally:
             with self._idle:
                 self._busy -= 1
@@ -51,6 +57,12 @@ class Runner:
                 self._builds.get(claim.build_id)
             ):
                 child.kill()
+
+    def requeue_dropped(self) -> None:
+        """Hand back the builds whose queue entries ended while the database was away."""
+        for build_id in list(self._dropped):
+            self._builds.requeue(build_id, self._worker)
+            self._dropped.remove(build_id)
 
     def stop(self, drain_seconds: float) -> None:
         """Let running builds finish for a while, then hand the rest back."""
@@ -72,6 +84,8 @@ class Runner:
             self._builds.requeue(claim.build_id, self._worker, count_attempt=not self._stopping)
         except Fault as error:
             self._builds.fail(claim.build_id, error.problem, only_if=claim.holds)
+        except OperationalError:
+            raise
         except Exception:
             log.exception("build %s failed", claim.build_id)
             problem = fault("internal_error", "the worker failed; its log has the cause").problem
