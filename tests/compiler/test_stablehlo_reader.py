@@ -96,3 +96,16 @@ def test_other_dialects_are_refused_by_name(compiler):
   return %0 : tensor<f32>
 }""").diagnostics
     assert (error.line, "math dialect" in error.message) == (2, True)
+
+
+def test_calls_that_multiply_without_bound_are_refused(compiler):
+    def doubling(name, callee):
+        call = f"func.call @{callee}(%x) : (tensor<f32>) -> tensor<f32>"
+        return f"""func.func @{name}(%x: tensor<f32>) -> tensor<f32> {{
+          %a = {call}
+          %b = {call}
+          return %b : tensor<f32> }}"""
+
+    chain = [doubling(f"f{i}", f"f{i + 1}" if i < 40 else "square") for i in range(41)]
+    assert "operations" in compiler.refusal("\n".join([TWO_FUNCTIONS, *chain]), entry="f0").detail
+    assert compiler.load("\n".join([TWO_FUNCTIONS, *chain]), entry="f38")(3.0) == 9

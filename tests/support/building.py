@@ -11,7 +11,6 @@ import pytest
 from tensorkiln import load
 from tensorkiln.bundle import write_bundle
 from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
-from tensorkiln.schema.diagnostic import source_slot
 from tensorkiln.schema.formats import detect_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.options import Options
@@ -33,18 +32,21 @@ class Compiler:
             source.encode() if isinstance(source, str) else source
             for source in (program if isinstance(program, list) else [program])
         ]
+        attached = {part: options.pop(part) for part in ("weights", "inputs") if part in options}
         options = Options(emit=emit, **options)
         resolved = ResolvedTarget(config=BUILT_IN[target] if isinstance(target, str) else target)
         sources = [
             SourceRef(sha256="0" * 64, format=options.format or detect_format(content))
             for content in contents
         ]
-        spec = BuildSpec.of(sources, build_target(resolved.config), options)
+        spec = BuildSpec.of(
+            sources, build_target(resolved.config), options, dict.fromkeys(attached, "0" * 64)
+        )
         order = Order(spec=spec, limits=Limits(seconds=300, memory_bytes=8 << 30))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            for index, content in enumerate(contents):
-                (folder / source_slot(index)).write_bytes(content)
+            for file, content in zip(spec.files(), [*contents, *attached.values()], strict=True):
+                (folder / file).write_bytes(content)
             result = self.sandbox.spawn(order, folder).wait(lambda kind, text: print(kind, text))
             files = {f.name: io.BytesIO((folder / f.name).read_bytes()) for f in result.files}
         if emit != "bundle":

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import Request
 from pydantic import RootModel
@@ -12,11 +12,12 @@ from tensorkiln.api.bodies import Body, parse_json
 from tensorkiln.api.service import service_of
 from tensorkiln.jobs.submission import Submission
 from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
-from tensorkiln.schema.formats import HEAD_BYTES, require_format, require_linkable
+from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
-from tensorkiln.schema.options import JsonRequest, Options, SourceEntry
+from tensorkiln.schema.options import Attachment, JsonRequest, Options, SourceEntry
 from tensorkiln.schema.problem import fault, program_fault, validated
 from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.store.sources import StoredSource
 from tensorkiln.store.spool import Spool
 
 _JsonObject = RootModel[dict[str, Any]]
@@ -33,6 +34,7 @@ class Intake:
 
 @dataclass(frozen=True)
 class _Sent:
+    part: str
     name: str | None
     content: Spool | str
     """The bytes, or the digest of an earlier upload."""
@@ -51,14 +53,15 @@ async def read_request(request: Request, body: Body) -> Intake:
         sent = await _read_form(body, fields)
     else:
         await _resolve(request, fields.get("target"))
-        sent = [_Sent(None, await body.raw())]
+        sent = [_Sent("source", None, await body.raw())]
 
     options = _options(fields)
     target = await _resolve(request, fields.get("target"))
-    names = [options.filename or _checked_name(source.name) for source in sent]
-    sources = [await _refer(request, s, name, options) for s, name in zip(sent, names, strict=True)]
-    require_linkable([source.format for source in sources])
-    spec = BuildSpec.of(sources, target.target, options)
+    programs = [each for each in sent if each.part == "source"]
+    names = [_checked_name(each.name) for each in programs]
+    names[0] = options.filename or names[0]
+    sources = [await _refer(request, *each, options) for each in zip(programs, names, strict=True)]
+    spec = BuildSpec.of(sources, target.target, options, await _attachments(request, sent))
     labels = Labels.of(spec, names, target, options.emit)
     project = caller_of(request).project
     return Intake(
@@ -73,7 +76,9 @@ async def _read_json(body: Body, fields: dict[str, Any]) -> list[_Sent]:
     document = await body.json(JsonRequest)
     target = [] if document.target is None else [("target", document.target)]
     _merge(fields, [*target, *document.options.items()])
-    return [_Sent(entry.name, entry.sha256 or _inline(body, entry)) for entry in document.sources]
+    entries = [("source", entry) for entry in document.sources]
+    entries += [(part, e) for part in get_args(Attachment) if (e := getattr(document, part))]
+    return [_Sent(part, e.name, e.sha256 or _inline(body, e)) for part, e in entries]
 
 
 def _inline(body: Body, entry: SourceEntry) -> Spool:
@@ -85,18 +90,16 @@ def _inline(body: Body, entry: SourceEntry) -> Spool:
 async def _read_form(body: Body, fields: dict[str, Any]) -> list[_Sent]:
     sent = []
     for part in await body.parts():
-        if part.name == "source":
-            sent.append(_Sent(part.filename, part.content))
+        if part.name in ("source", *get_args(Attachment)):
+            sent.append(_Sent(part.name, part.filename, part.content))
         elif part.name == "options":
             _merge(fields, list(parse_json(part.content, _JsonObject, "options").root.items()))
-        elif part.name in ("weights", "inputs"):
-            raise fault("invalid_request", f"the {part.name} part is not implemented")
         else:
             raise fault(
                 "invalid_request",
-                f"unknown part {part.name[:64]!r}; the parts are source and options",
+                f"unknown part {part.name[:64]!r}; the parts are source, weights, inputs, options",
             )
-    if not sent:
+    if not any(each.part == "source" for each in sent):
         raise fault("invalid_request", "the form has no part named source")
     return sent
 
@@ -136,10 +139,7 @@ async def _refer(request: Request, sent: _Sent, name: str, options: Options) -> 
     if isinstance(sent.content, Spool):
         format_ = require_format(sent.content.read(HEAD_BYTES), options.format, name)
         return SourceRef(sha256=sent.content.sha256, format=format_)
-    sources, project = service_of(request).sources, caller_of(request).project
-    stored = await asyncio.to_thread(sources.find, project, sent.content)
-    if stored is None:
-        raise fault("unknown_source", f"no source has digest {sent.content}; upload it first")
+    stored = await _stored(request, sent.content)
     if told := options.format or stored.format:
         return SourceRef(sha256=sent.content, format=told)
     raise program_fault(
@@ -148,3 +148,23 @@ async def _refer(request: Request, sent: _Sent, name: str, options: Options) -> 
         file=name,
         help="the `format` option names it outright",
     )
+
+
+async def _attachments(request: Request, sent: list[_Sent]) -> dict[Attachment, str]:
+    digests: dict[Attachment, str] = {}
+    for part in get_args(Attachment):
+        for content in (each.content for each in sent if each.part == part):
+            if part in digests:
+                raise fault("invalid_request", f"the {part} part is given twice")
+            if isinstance(content, str):
+                await _stored(request, content)
+            digests[part] = content if isinstance(content, str) else content.sha256
+    return digests
+
+
+async def _stored(request: Request, sha256: str) -> StoredSource:
+    sources, project = service_of(request).sources, caller_of(request).project
+    stored = await asyncio.to_thread(sources.find, project, sha256)
+    if stored is None:
+        raise fault("unknown_source", f"no source has digest {sha256}; upload it first")
+    return stored

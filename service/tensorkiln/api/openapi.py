@@ -36,6 +36,8 @@ def compile_request() -> dict[str, Any]:
         "required": ["source"],
         "properties": {
             "source": {"type": "array", "items": BINARY["schema"]},
+            "weights": BINARY["schema"],
+            "inputs": BINARY["schema"],
             "options": {"type": "string", "description": "A JSON object; it may hold `target`."},
         },
     }

@@ -17,17 +17,36 @@ from tensorkiln.errors import ArgumentError
 from tensorkiln.schema.formats import Format
 from tensorkiln.schema.options import EMIT_BY_EXTENSION, Emit
 
-_PASSED_ON = ("format", "entry", "priority", "toolchain")
+_PASSED_ON = (
+    "format",
+    "entry",
+    "shapes",
+    "weights",
+    "redefine",
+    "verify",
+    "inputs",
+    "priority",
+    "toolchain",
+)
 
 
 def define(parser: argparse.ArgumentParser) -> None:
     add = with_client(parser, _compile).add_argument
-    add("files", metavar="FILE", nargs="+", type=Path, help="the program")
+    add("files", metavar="FILE", nargs="+", type=Path, help="the program; Relay may span several")
     add("-t", "--target", required=True, help="a tag, TAG@REVISION, 'host', or a config as JSON")
     add("-o", "--output", metavar="OUT", required=True, type=Path, help=_output_help())
     add("--emit", choices=get_args(Emit), help="what to emit, where OUT's extension does not say")
     add("--format", choices=get_args(Format), help="default: told from the text")
     add("--entry", help="the function or computation to compile")
+    add("--shapes", help="fix dynamic sizes, by input name or index: x=1x3x224x224,1=4")
+    add("--weights", type=Path, help="a .npz or .safetensors, bound to Relay parameters by name")
+    add(
+        "--redefine", action="store_const", const=True, help="later Relay FILEs replace definitions"
+    )
+    add(
+        "--verify", action="store_const", const=True, help="check the artifact's values against XLA"
+    )
+    add("--inputs", type=Path, help="a .npz of values for --verify (default: seeded ones)")
     add("--priority", type=int, help="from -100 to 100; higher runs first")
     add("--toolchain", help="build only with this toolchain id")
     add("--timeout", type=float, metavar="SECONDS", help="give up waiting after this long")

@@ -3,7 +3,7 @@
 import base64
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 from urllib.parse import quote
 
@@ -11,7 +11,7 @@ import httpx
 
 from tensorkiln.artifact import Artifact
 from tensorkiln.client.exchange import Call, Connection, Steps
-from tensorkiln.client.upload import Sources, Upload, uploads_of
+from tensorkiln.client.upload import FileLike, Sources, Upload, split_attachments, uploads_of
 from tensorkiln.cpu import host_config
 from tensorkiln.errors import NotFoundError, ServerError, WaitTimeoutError, error_for
 from tensorkiln.schema.job import JobPage, JobStatus
@@ -33,6 +33,10 @@ class CompileOptions(TypedDict, total=False):
     format: str
     filename: str
     entry: str
+    shapes: Mapping[str, Sequence[int]] | Sequence[Sequence[int] | None] | str
+    redefine: bool
+    weights: FileLike
+    inputs: FileLike
     optimize: str
     verify: bool
     priority: int
@@ -168,10 +172,12 @@ class Protocol:
     ) -> Steps[httpx.Response]:
         """Name large sources by digest, and upload them only if the server lacks them."""
         uploads = uploads_of(sources)
+        values, attached = split_attachments(options)
         body = {
             "sources": [_entry(upload) for upload in uploads],
             "target": target_field(target),
-            "options": {"emit": "bundle", **options},
+            "options": {"emit": "bundle", **values},
+            **{part: _entry(upload) for part, upload in attached.items()},
         }
         call = Call("POST", path, {"wait": wait}, body, waits=wait, is_download=path != "/v1/jobs")
         try:
@@ -179,7 +185,7 @@ class Protocol:
         except NotFoundError as error:
             if error.code != "unknown_source":
                 raise
-        for upload in uploads:
+        for upload in [*uploads, *attached.values()]:
             if upload.size > _INLINE_BYTES:
                 put = Call("PUT", f"/v1/sources/{upload.sha256}", upload=upload)
                 yield from self._connection.send(put)

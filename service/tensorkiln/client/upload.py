@@ -2,14 +2,25 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 from tensorkiln.errors import ArgumentError
 
-SourceLike = str | bytes | os.PathLike[str]
+
+@runtime_checkable
+class Printable(Protocol):
+    """A program in memory, such as a `tensorkiln.relay.Module`."""
+
+    def astext(self) -> str: ...
+
+
+FileLike = bytes | str | os.PathLike[str]
+"""A file's content as bytes, or its path."""
+SourceLike = str | bytes | os.PathLike[str] | Printable
 Sources = SourceLike | Sequence[SourceLike]
 
 
@@ -41,7 +52,19 @@ def uploads_of(sources: Sources) -> list[Upload]:
     return [_upload(s) for s in (sources if isinstance(sources, list | tuple) else [sources])]
 
 
+def split_attachments(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Upload]]:
+    """Part the options that are files from those that are values."""
+    files = {
+        name: _upload(value if isinstance(value, bytes) else Path(value))
+        for name, value in options.items()
+        if name in ("weights", "inputs")
+    }
+    return {name: value for name, value in options.items() if name not in files}, files
+
+
 def _upload(source: object) -> Upload:
+    if isinstance(source, Printable):
+        source = source.astext().encode()
     if isinstance(source, os.PathLike):
         path = Path(source)
         # A pipe, such as /dev/stdin, can be read only once.

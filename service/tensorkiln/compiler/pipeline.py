@@ -1,29 +1,30 @@
 """One build, from its sources to its files."""
 
 import hashlib
+import pkgutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
-from tensorkiln.compiler import mlir
+from tensorkiln.compiler import frontends, mlir
 from tensorkiln.compiler.backends.interface import Backend
 from tensorkiln.compiler.backends.iree.backend import IreeBackend
-from tensorkiln.compiler.frontends.hlo import reader as hlo
-from tensorkiln.compiler.frontends.stablehlo import reader as stablehlo
 from tensorkiln.compiler.passes.shared import SHARED_PASSES, run_passes
 from tensorkiln.compiler.program import Program
+from tensorkiln.compiler.request import Request
 from tensorkiln.compiler.source import Source
-from tensorkiln.schema.build import BuildOptions, BuildResult, BuildSpec, BuiltFile
+from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot
 from tensorkiln.schema.manifest import Stage
 from tensorkiln.schema.problem import Fault
 from tensorkiln.schema.target import Target
 from tensorkiln.toolchain import installed_compilers
 
-FRONT_ENDS: dict[str, Callable[[Sequence[Source], BuildOptions], Program]] = {
-    "hlo": hlo.read,
-    "stablehlo": stablehlo.read,
+FRONT_ENDS: dict[str, Callable[[Request], Program]] = {
+    package.name: import_module(f"{frontends.__name__}.{package.name}.reader").read
+    for package in pkgutil.iter_modules(frontends.__path__)
 }
 BACK_ENDS: dict[str, Callable[[Target], Backend]] = {"iree": IreeBackend}
 
@@ -31,9 +32,11 @@ BACK_ENDS: dict[str, Callable[[Target], Backend]] = {"iree": IreeBackend}
 def build(spec: BuildSpec, folder: Path, on_stage: Callable[[str], None]) -> BuildResult:
     """Compile the sources in `folder`, named by their slots, and write the result beside them."""
     sources = [Source(source_slot(i), folder / source_slot(i)) for i in range(len(spec.sources))]
+    attached = {name: folder / name for name in spec.attachments}
+    request = Request(sources, spec.options, **attached)
     try:
         with mlir.session():
-            return _build(spec, sources, folder, _Stopwatch(on_stage))
+            return _build(spec, request, folder, _Stopwatch(on_stage))
     except Fault as error:
         shown = [_with_excerpt(d, sources) for d in error.problem.diagnostics]
         raise Fault(error.problem.model_copy(update={"diagnostics": shown})) from None
@@ -52,11 +55,11 @@ class _Stopwatch:
         self.seconds[name] = round(time.perf_counter() - started, 4)
 
 
-def _build(spec: BuildSpec, sources: list[Source], folder: Path, watch: _Stopwatch) -> BuildResult:
+def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -> BuildResult:
     with watch.stage("target"):
         backend = BACK_ENDS[spec.target.backend](spec.target)
     with watch.stage("parse"):
-        program = FRONT_ENDS[spec.sources[0].format](sources, spec.options)
+        program = FRONT_ENDS[spec.sources[0].format](request)
     with watch.stage("lower"):
         run_passes(program, SHARED_PASSES)
         if spec.product != "stablehlo":

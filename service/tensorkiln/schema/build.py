@@ -4,10 +4,10 @@ A `BuildSpec` holds all that shapes the bytes and nothing else. What differs bet
 share a build, such as file names and the tag's name, is in `Labels`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-from tensorkiln.schema.diagnostic import Diagnostic, with_filenames
+from tensorkiln.schema.diagnostic import Diagnostic, source_slot, with_filenames
 from tensorkiln.schema.formats import Format
 from tensorkiln.schema.manifest import (
     CompilerVersions,
@@ -15,9 +15,11 @@ from tensorkiln.schema.manifest import (
     NamedSource,
     ResolvedTarget,
     Stage,
+    Verification,
 )
 from tensorkiln.schema.model import Input, Record, Sha256
-from tensorkiln.schema.options import Emit, Options
+from tensorkiln.schema.options import Attachment, Emit, Options
+from tensorkiln.schema.problem import fault
 from tensorkiln.schema.signature import Signature
 from tensorkiln.schema.target import Target
 
@@ -33,6 +35,9 @@ class BuildOptions(Input):
     """The fields of `Options` that shape the bytes."""
 
     entry: str | None = None
+    shapes: dict[str, list[int]] = {}
+    redefine: bool = False
+    verify: bool = False
 
 
 class BuildSpec(Input):
@@ -41,16 +46,39 @@ class BuildSpec(Input):
     target: Target
     product: Product = "module"
     options: BuildOptions = BuildOptions()
+    attachments: dict[Attachment, Sha256] = {}
 
     @classmethod
-    def of(cls, sources: Sequence[SourceRef], target: Target, options: Options) -> Self:
+    def of(
+        cls,
+        sources: Sequence[SourceRef],
+        target: Target,
+        options: Options,
+        attachments: Mapping[Attachment, str],
+    ) -> Self:
+        """Refuses parts and options that do not go together."""
+        if {source.format for source in sources} != {"relay"}:
+            if len(sources) > 1:
+                raise fault("invalid_request", "only Relay sources can be linked together")
+            if "weights" in attachments or options.redefine:
+                raise fault("invalid_request", "weights and redefine apply only to Relay")
+        if "inputs" in attachments and not options.verify:
+            raise fault("invalid_request", "inputs are used only with verify=true")
+        if options.verify and options.emit not in ("module", "bundle"):
+            raise fault("invalid_request", "verify=true runs a module: emit module or bundle")
         shaping = {name: getattr(options, name) for name in BuildOptions.model_fields}
         return cls(
             sources=list(sources),
             target=target,
             product="module" if options.emit == "bundle" else options.emit,
             options=BuildOptions(**shaping),
+            attachments=dict(attachments),
         )
+
+    def files(self) -> dict[str, str]:
+        """From each name that the compiler expects in its folder to that file's digest."""
+        slots = {source_slot(index): source.sha256 for index, source in enumerate(self.sources)}
+        return slots | {str(name): digest for name, digest in self.attachments.items()}
 
     def stored(self) -> dict[str, Any]:
         """As JSON without defaults, so that a new option changes no older spec."""
@@ -70,6 +98,7 @@ class BuildResult(Record):
     compiler: CompilerVersions
     stages: list[Stage] = []
     notes: list[Diagnostic] = []
+    verification: Verification | None = None
     seconds: dict[str, float] = {}
     """By compile stage."""
 
@@ -79,6 +108,7 @@ class Labels(Record):
     target: ResolvedTarget
     emit: Emit
     options: dict[str, Any] = {}
+    attachments: dict[str, Sha256] = {}
 
     @classmethod
     def of(cls, spec: BuildSpec, names: Sequence[str], target: ResolvedTarget, emit: Emit) -> Self:
@@ -87,7 +117,9 @@ class Labels(Record):
             for name, source in zip(names, spec.sources, strict=True)
         ]
         options = spec.options.model_dump(mode="json", exclude_defaults=True)
-        return cls(sources=sources, target=target, emit=emit, options=options)
+        return cls(
+            sources=sources, target=target, emit=emit, options=options, attachments=spec.attachments
+        )
 
     @property
     def filenames(self) -> list[str]:
@@ -101,5 +133,7 @@ class Labels(Record):
             options=self.options,
             compiler=result.compiler,
             stages=result.stages,
+            verification=result.verification,
+            attachments=self.attachments,
             notes=with_filenames(result.notes, self.filenames),
         )

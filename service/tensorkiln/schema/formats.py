@@ -1,12 +1,11 @@
 """Telling a program's format from its first bytes."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 
-from tensorkiln.schema.problem import fault, program_fault
+from tensorkiln.schema.problem import program_fault
 
-Format = Literal["hlo", "stablehlo"]
+Format = Literal["hlo", "stablehlo", "relay"]
 
 HEAD_BYTES = 1 << 18
 MLIR_BYTECODE_MAGIC = b"ML\xefR"
@@ -14,6 +13,10 @@ MLIR_BYTECODE_MAGIC = b"ML\xefR"
 _BLANK = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _OPENINGS: list[tuple[Format, re.Pattern[str]]] = [
     ("hlo", re.compile(r"HloModule\b|ENTRY\b")),
+    (
+        "relay",
+        re.compile(r"#\[\s*version\b|v0\.0\.\d|def\s+@|(extern\s+)?type\s|free_var\s|fn\b|let\s"),
+    ),
     ("stablehlo", re.compile(r'module\b|func\.func\b|"(builtin\.module|func\.func)"|[#!]\w')),
     # A computation pasted without its module line: a name, perhaps a signature, then its body.
     ("hlo", re.compile(r"%?[\w.-]+\s*(\([^\n]*->[^\n]*)?\s*\{\s*(ROOT\s+)?%?[\w.-]+\s*=")),
@@ -44,15 +47,11 @@ def require_format(head: bytes, declared: Format | None, filename: str) -> Forma
         "unknown_format",
         f"cannot tell the format of text that starts with {_significant(head)[:40]!r}",
         file=filename,
-        help="HLO starts with 'HloModule', StableHLO with 'module' or 'func.func'; "
+        help="HLO starts with 'HloModule', StableHLO with 'module' or 'func.func', "
+        "Relay with '#[version' or 'def @'; "
         "the `format` option names the format outright",
     )
 
 
 def _significant(head: bytes) -> str:
     return _BLANK.sub("", head.decode("utf-8-sig", "replace"), count=1)
-
-
-def require_linkable(formats: Sequence[Format]) -> None:
-    if len(formats) > 1:
-        raise fault("invalid_request", "HLO and StableHLO programs are one source each")

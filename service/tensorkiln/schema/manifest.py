@@ -63,6 +63,17 @@ class CompilerVersions(Record):
     """Of TensorKiln's own compiler code."""
 
 
+class Verification(Record):
+    """What `verify=true` checked against XLA, and found."""
+
+    checked: str
+    """`artifact`, or `host_build`: the same lowered program, built for the worker's own CPU."""
+    inputs: str
+    """`seeded` or `uploaded`."""
+    max_absolute_error: float
+    max_relative_error: float
+
+
 class Manifest(Record):
     format_version: int = FORMAT_VERSION
     signature: Signature
@@ -72,6 +83,9 @@ class Manifest(Record):
     """Those of the request's options that shaped the modules."""
     compiler: CompilerVersions
     stages: list[Stage]
+    attachments: dict[str, Sha256] = {}
+    """The digests of the `weights` and `inputs` parts."""
+    verification: Verification | None = None
     notes: list[Diagnostic] = []
 
 

@@ -40,6 +40,7 @@ class _Kind(Input):
 
 
 class _Llvm(_Kind):
+    backend: Literal["iree", "xla"] = "iree"  # type: ignore[assignment]
     mtriple: Triple
     mcpu: Name | None = None
     mattr: list[Feature] = Field([], max_length=256)

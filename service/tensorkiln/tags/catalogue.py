@@ -29,4 +29,5 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "amd/mi300x": {"kind": "rocm", "mcpu": "gfx942"},
     "vulkan/generic": {"kind": "vulkan"},
     "apple/m1-gpu": {"kind": "metal"},
+    "xla/x86-64-avx2": _x86("x86-64-v3") | {"backend": "xla"},
 }

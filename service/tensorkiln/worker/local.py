@@ -8,11 +8,11 @@ from typing import Any
 
 from tensorkiln.artifact import Artifact
 from tensorkiln.bundle import write_bundle
-from tensorkiln.client.upload import Upload
+from tensorkiln.client.upload import Upload, split_attachments
 from tensorkiln.errors import error_for
 from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
 from tensorkiln.schema.diagnostic import source_slot
-from tensorkiln.schema.formats import HEAD_BYTES, require_format, require_linkable
+from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.options import Options
 from tensorkiln.schema.problem import Fault, fault, suggestion, validated
@@ -33,8 +33,9 @@ def compile_locally(
     """Raises the exceptions that `Client.compile` would."""
     try:
         with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
-            checked = validated(Options, options, "options")
-            return _compile(uploads, _resolve(target), checked, Path(folder), on_event)
+            values, attached = split_attachments(options)
+            checked = validated(Options, values, "options")
+            return _compile(uploads, attached, _resolve(target), checked, Path(folder), on_event)
     except Fault as error:
         names = [upload.name for upload in uploads]
         raise error_for(error.problem.with_filenames(names)) from None
@@ -54,6 +55,7 @@ def _resolve(target: str | dict[str, Any]) -> ResolvedTarget:
 
 def _compile(
     uploads: Sequence[Upload],
+    attached: dict[Any, Upload],
     target: ResolvedTarget,
     options: Options,
     folder: Path,
@@ -69,8 +71,10 @@ def _compile(
             copy.seek(0)
             format_ = require_format(copy.read(HEAD_BYTES), options.format, source_slot(index))
         sources.append(SourceRef(sha256=upload.sha256, format=format_))
-    require_linkable([source.format for source in sources])
-    spec = BuildSpec.of(sources, target.target, options)
+    for part, upload in attached.items():
+        with (folder / part).open("wb") as file:
+            file.writelines(upload.chunks())
+    spec = BuildSpec.of(sources, target.target, options, {p: u.sha256 for p, u in attached.items()})
     settings = Settings()
     limits = Limits(seconds=settings.compile_timeout, memory_bytes=settings.compile_memory_bytes)
 

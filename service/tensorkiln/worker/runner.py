@@ -11,7 +11,6 @@ from sqlalchemy.exc import OperationalError
 from tensorkiln.jobs.builds import Builds, Claim
 from tensorkiln.jobs.keys import local_builders
 from tensorkiln.schema.build import BuildResult
-from tensorkiln.schema.diagnostic import source_slot
 from tensorkiln.schema.problem import Fault, fault
 from tensorkiln.store.blobs import BlobLost
 from tensorkiln.store.storage import Storage
@@ -92,10 +91,10 @@ class Runner:
             self._builds.fail(claim.build_id, problem, only_if=claim.holds)
 
     def _compile(self, claim: Claim, folder: Path) -> BuildResult:
-        for index, source in enumerate(claim.spec.sources):
-            with (folder / source_slot(index)).open("wb") as file:
+        for name, sha256 in claim.spec.files().items():
+            with (folder / name).open("wb") as file:
                 try:
-                    self._blobs.fetch(source.sha256, file)
+                    self._blobs.fetch(sha256, file)
                 except BlobLost:
                     raise fault(
                         "source_lost", "the stored source was lost; send it again"

@@ -1,34 +1,31 @@
-"""Wrap the entry in a public `main` that takes and returns tensors alone."""
+"""Replace the entry, the only function left, by a `main` of tensors alone."""
 
 from collections.abc import Iterator
-from itertools import count
 
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
-from tensorkiln.compiler.mlir import functions
+from tensorkiln.compiler.calls import splice
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.types import is_token
 
 
 def flatten_entry(program: Program) -> None:
     module, entry = program.module, program.function
-    defined = functions(module)
-    for function in defined.values():
-        function.sym_visibility = ir.StringAttr.get("private")
-    if "main" in defined:
-        spare = next(name for n in count() if (name := f"main_{n}") not in defined)
-        ir.SymbolTable.replace_all_symbol_uses("main", spare, module.operation)
-        ir.SymbolTable.set_symbol_name(defined["main"], spare)
-
+    entry.operation.detach_from_parent()
     inputs = [leaf for type_ in entry.type.inputs for leaf in _leaf_types(type_)]
     results = [leaf for type_ in entry.type.results for leaf in _leaf_types(type_)]
     with entry.location:
         main = func.FuncOp("main", (inputs, results), ip=ir.InsertionPoint(module.body))
         with ir.InsertionPoint(main.add_entry_block()):
             arguments = iter(main.arguments)
-            call = func.CallOp(entry, [_nest(type_, arguments) for type_ in entry.type.inputs])
-            func.ReturnOp([leaf for result in call.results for leaf in _leaves(result)])
+            nested = [_nest(type_, arguments) for type_ in entry.type.inputs]
+            end = func.ReturnOp([])
+        with ir.InsertionPoint(end):
+            func.ReturnOp(
+                [leaf for result in splice(entry, nested, end) for leaf in _leaves(result)]
+            )
+        end.operation.erase()
     program.entry = "main"
 
 

@@ -1,5 +1,6 @@
 """Leave one function, so that no later pass meets a call and no user's name reaches a back end."""
 
+from tensorkiln.compiler.calls import inline_all
 from tensorkiln.compiler.mlir import run_pipeline
 from tensorkiln.compiler.program import Program
 
@@ -9,4 +10,4 @@ def expand_composites(program: Program) -> None:
 
 
 def inline(program: Program) -> None:
-    run_pipeline(program.module, "symbol-dce,inline{default-pipeline=},symbol-dce")
+    inline_all(program.module, program.entry)

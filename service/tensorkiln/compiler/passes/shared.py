@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from tensorkiln.compiler.passes.check_calls import check_calls
 from tensorkiln.compiler.passes.check_dialects import check_dialects
 from tensorkiln.compiler.passes.flatten_entry import flatten_entry
 from tensorkiln.compiler.passes.forward_tuples import forward_tuples
@@ -16,9 +15,8 @@ Pass = Callable[[Program], None]
 SHARED_PASSES: list[Pass] = [
     check_dialects,
     expand_composites,
-    check_calls,
-    flatten_entry,
     inline,
+    flatten_entry,
     forward_tuples,
     strip_annotations,
     simplify,

@@ -8,6 +8,10 @@ from jaxlib.mlir import ir
 from tensorkiln.compiler.backends.iree import driver
 from tensorkiln.compiler.backends.iree.device import resolve
 from tensorkiln.compiler.mlir import canonical_text, operations, position
+from tensorkiln.compiler.passes.numerics.pipeline import NUMERIC_PASSES
+from tensorkiln.compiler.passes.shared import run_passes
+from tensorkiln.compiler.passes.simplify import simplify
+from tensorkiln.compiler.passes.structure.pipeline import STRUCTURAL_PASSES
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import Position, note, unsupported
 from tensorkiln.compiler.types import node_of
@@ -42,6 +46,8 @@ class IreeBackend:
 
     def legalise(self, program: Program) -> None:
         program.notes += map(note, self._device.notes)
+        # Numeric expansions index and loop, so the structural passes see their output too.
+        run_passes(program, [*NUMERIC_PASSES, *STRUCTURAL_PASSES, simplify])
 
     def emit_module(self, program: Program, out: Path) -> None:
         self._compile(program, out)

@@ -1,7 +1,6 @@
 """HLO text, to a program, by XLA's own parser and converter."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (XLA imports it on first use, which would be in every child)
@@ -10,14 +9,14 @@ from jaxlib.mlir import ir
 
 from tensorkiln.compiler.mlir import diagnosed
 from tensorkiln.compiler.program import Program
-from tensorkiln.compiler.source import Position, Source, invalid, unsupported
-from tensorkiln.schema.build import BuildOptions
+from tensorkiln.compiler.request import Request
+from tensorkiln.compiler.source import Position, invalid, unsupported
 from tensorkiln.schema.signature import Node, Signature, Tensor, Token, Tuple
 
 
-def read(sources: Sequence[Source], options: BuildOptions) -> Program:
-    source = sources[0]
-    if options.entry:
+def read(request: Request) -> Program:
+    source = request.sources[0]
+    if request.options.entry:
         raise unsupported("the `entry` option is not implemented for HLO")
     text = source.read_text()
     if (elided := text.find("{...}")) >= 0:

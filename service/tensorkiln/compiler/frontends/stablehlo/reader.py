@@ -1,23 +1,21 @@
 """StableHLO in any of its three encodings, to a program."""
 
-from collections.abc import Sequence
-
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.frontends.stablehlo.locations import blank_locations
 from tensorkiln.compiler.mlir import context, diagnosed, functions, position, run_pipeline
 from tensorkiln.compiler.program import Program
+from tensorkiln.compiler.request import Request
 from tensorkiln.compiler.source import Source, invalid
 from tensorkiln.compiler.types import node_of
-from tensorkiln.schema.build import BuildOptions
 from tensorkiln.schema.formats import MLIR_BYTECODE_MAGIC
 from tensorkiln.schema.signature import Signature, Tuple
 
 
-def read(sources: Sequence[Source], options: BuildOptions) -> Program:
-    module = _parse(sources[0])
-    entry = _entry(module, options.entry)
+def read(request: Request) -> Program:
+    module = _parse(request.sources[0])
+    entry = _entry(module, request.options.entry)
     function = functions(module)[entry]
     at = position(function.location)
     if function.is_external:

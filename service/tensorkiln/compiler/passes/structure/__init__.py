@@ -1,0 +1,1 @@
+"""Indexing, windows, sorts and control flow that IREE refuses or gets wrong."""

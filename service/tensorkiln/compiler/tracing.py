@@ -1,0 +1,61 @@
+"""StableHLO written as short JAX functions."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import jax
+from jaxlib.mlir import ir
+
+from tensorkiln.compiler.calls import inline_all, splice
+from tensorkiln.compiler.mlir import functions, operations, position, replace, run_pipeline
+from tensorkiln.compiler.source import unsupported
+from tensorkiln.compiler.types import node_of
+from tensorkiln.schema.signature import Tensor
+
+_traced: dict[Hashable, ir.Module] = {}
+
+
+def trace(function: Callable[..., Any], arguments: Sequence[jax.ShapeDtypeStruct]) -> ir.Module:
+    """A module of one function, `main`, with no locations. 64-bit types stay 64-bit."""
+    with jax.enable_x64(True):
+        traced = jax.jit(function, keep_unused=True).trace(*arguments)
+        # For no real platform, so that JAX uses plain operations and none of a CPU's libraries.
+        text = traced.lower(lowering_platforms=("tensorkiln",)).as_text()
+    module = ir.Module.parse(text)
+    run_pipeline(module, "strip-debuginfo")
+    inline_all(module, "main")
+    return module
+
+
+def expand(op: ir.OpView, function: Callable[..., Any], key: Hashable = None) -> None:
+    """Replace an operation by a JAX function of its operands that gives the same types."""
+    replace(op, compute_before(op, function, list(op.operands), key))
+
+
+def compute_before(
+    op: ir.OpView, function: Callable[..., Any], operands: Sequence[ir.Value], key: Hashable = None
+) -> list[ir.Value]:
+    """Insert a JAX function's operations just before `op`, with its location.
+
+    A function is traced once for each list of operand types. Closures that compute the same can
+    say so with one `key`.
+    """
+    identity = (key or function, *(str(operand.type) for operand in operands))
+    if identity not in _traced:
+        _traced[identity] = trace(function, [_argument(op, operand) for operand in operands])
+    copy = functions(_traced[identity])["main"].operation.clone(False)
+    for each in operations(copy):
+        each.operation.location = op.location
+    return splice(copy, operands, op)
+
+
+def _argument(op: ir.OpView, operand: ir.Value) -> jax.ShapeDtypeStruct:
+    at = position(op.location)
+    tensor = node_of(operand.type, at)
+    if not isinstance(tensor, Tensor) or None in tensor.shape:
+        raise unsupported(
+            f"{op.operation.name} of {tensor} needs fixed sizes on this target",
+            at,
+            help="the `shapes` option fixes the inputs' sizes",
+        )
+    return jax.ShapeDtypeStruct(tuple(tensor.shape), tensor.dtype)
