@@ -38,6 +38,7 @@ STATUS_BY_CODE = {
     "invalid_target": 422,
     "unknown_format": 422,
     "unsupported_program": 422,
+    "verification_failed": 422,
     "internal_error": 500,
     "no_capable_worker": 503,
     "not_ready": 503,
