@@ -1,6 +1,7 @@
 """The CPU features that generated code can depend on, and which of them this machine has."""
 
 import platform
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ def host_architecture() -> str:
     return architecture_name(platform.machine())
 
 
-def host_features() -> set[str] | None:
+@cache
+def host_features() -> frozenset[str] | None:
     """This CPU's features by LLVM's names, or None where the system does not list them."""
     cpuinfo = Path("/proc/cpuinfo")
     if not cpuinfo.exists():
@@ -54,7 +56,8 @@ def host_features() -> set[str] | None:
             letters, *extensions = value[4:].split("_")
             flags = {*letters, *extensions}
             break
-    return {name for name, flag in FEATURES.get(host_architecture(), {}).items() if flag in flags}
+    known = FEATURES.get(host_architecture(), {})
+    return frozenset(name for name, flag in known.items() if flag in flags)
 
 
 def host_config() -> dict[str, Any]:

@@ -21,6 +21,8 @@ from tensorkiln.worker.sandbox.exchange import Limits, Order
 from tensorkiln.worker.sandbox.launcher import Sandbox
 from tests.support.server import TARGET
 
+XLA = "xla/x86-64-avx2"
+
 
 class Compiler:
     def __init__(self):

@@ -11,6 +11,7 @@ from pathlib import Path
 from tensorkiln.compiler import frontends, mlir
 from tensorkiln.compiler.backends.interface import Backend
 from tensorkiln.compiler.backends.iree.backend import IreeBackend
+from tensorkiln.compiler.backends.xla.backend import XlaBackend
 from tensorkiln.compiler.passes.shared import SHARED_PASSES, run_passes
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
@@ -26,7 +27,7 @@ FRONT_ENDS: dict[str, Callable[[Request], Program]] = {
     package.name: import_module(f"{frontends.__name__}.{package.name}.reader").read
     for package in pkgutil.iter_modules(frontends.__path__)
 }
-BACK_ENDS: dict[str, Callable[[Target], Backend]] = {"iree": IreeBackend}
+BACK_ENDS: dict[str, Callable[[Target], Backend]] = {"iree": IreeBackend, "xla": XlaBackend}
 
 
 def build(spec: BuildSpec, folder: Path, on_stage: Callable[[str], None]) -> BuildResult:

@@ -6,7 +6,7 @@ from jaxlib.mlir import ir
 
 from tensorkiln.compiler.mlir import functions
 from tensorkiln.schema.diagnostic import Diagnostic
-from tensorkiln.schema.signature import Signature
+from tensorkiln.schema.signature import Signature, Tuple
 
 
 @dataclass
@@ -22,3 +22,12 @@ class Program:
     @property
     def function(self) -> ir.OpView:
         return functions(self.module)[self.entry]
+
+    @property
+    def flat_signature(self) -> Signature:
+        """That of the module alone, which knows no nesting."""
+        outputs = self.signature.flat_outputs
+        return Signature(
+            inputs=list(self.signature.flat_inputs),
+            output=outputs[0] if len(outputs) == 1 else Tuple(items=list(outputs)),
+        )

@@ -5,9 +5,11 @@ A result is stored under two parts: the request's key, and the id of the builder
 
 from functools import cache
 
+from tensorkiln.cpu import host_architecture, host_features
 from tensorkiln.schema.build import BuildSpec
 from tensorkiln.schema.model import digest_of
 from tensorkiln.schema.target import Target
+from tensorkiln.schema.xla_isa import Isa, isa_of, local_levels
 from tensorkiln.toolchain import installed_compilers
 
 
@@ -17,12 +19,20 @@ def request_key(project: str, spec: BuildSpec) -> str:
 
 def queue_for(target: Target, toolchain: str | None) -> str:
     """A queue's name says what a worker must be able to do to listen to it."""
-    return f"{target.backend}@{toolchain}" if toolchain else target.backend
+    ability = _xla_queue(isa_of(target)) if target.backend == "xla" else target.backend
+    return f"{ability}@{toolchain}" if toolchain else ability
 
 
 @cache
 def local_builders() -> dict[str, str]:
     """From each queue that this installation can serve to the builder id of its results."""
     compilers = installed_compilers()
-    builder = digest_of([compilers.toolchain, compilers.fingerprint])[:32]
-    return {"iree": builder, f"iree@{compilers.toolchain}": builder}
+    software = [compilers.toolchain, compilers.fingerprint]
+    # XLA's code may use any feature of the CPU that built it.
+    xla = digest_of([*software, host_architecture(), sorted(host_features() or ())])[:32]
+    builders = {"iree": digest_of(software)[:32]} | {_xla_queue(i): xla for i in local_levels()}
+    return builders | {f"{queue}@{compilers.toolchain}": id_ for queue, id_ in builders.items()}
+
+
+def _xla_queue(isa: Isa) -> str:
+    return f"xla/{isa.architecture}-{isa.feature}"

@@ -30,7 +30,7 @@ def read_label(module: bytes) -> ModuleLabel:
         loaded = rt.VmModule.copy_buffer(instance, module)
         main = loaded.lookup_function("main")
     except _FAILURES as error:
-        raise ArtifactError(f"neither a .kiln bundle nor a .vmfb that loads: {error}") from None
+        raise ArtifactError(f"not a .kiln bundle, a .xla or a .vmfb that loads: {error}") from None
     if main is None or REFLECTION_KEY not in main.reflection:
         raise ArtifactError("this .vmfb was not built by TensorKiln; run it with iree-run-module")
     return ModuleLabel.model_validate_json(main.reflection[REFLECTION_KEY])

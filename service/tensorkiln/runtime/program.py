@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from tensorkiln import bundle
 from tensorkiln.artifact import Artifact
-from tensorkiln.errors import ArgumentError, IncompatibleError
+from tensorkiln.errors import ArgumentError, ArtifactError, IncompatibleError
 from tensorkiln.runtime.requirements import check_requirements
 from tensorkiln.schema.manifest import Manifest, ModuleLabel
 from tensorkiln.schema.signature import Signature
+from tensorkiln.schema.xla_label import has_label, read_label
 
 if TYPE_CHECKING:
     from tensorkiln.runtime.values import Array
@@ -70,7 +71,7 @@ def load(artifact: Artifact | bytes | str | os.PathLike[str]) -> Program:
         signature, requires = manifest.signature, stage.requires
     else:
         label = label_of(content)
-        manifest, module, backend = None, content, "iree"
+        manifest, module, backend = None, content, "xla" if has_label(content) else "iree"
         signature, requires = label.signature, label.requires
     check_requirements(requires)
     run = _runtime_part(f"{backend}_module").Module(module, requires, signature.flat_outputs)
@@ -78,6 +79,14 @@ def load(artifact: Artifact | bytes | str | os.PathLike[str]) -> Program:
 
 
 def label_of(module: bytes) -> ModuleLabel:
+    """What a bare module says of itself."""
+    if has_label(module):
+        try:
+            return read_label(module)
+        except ValueError:
+            raise ArtifactError("the label at the end of this .xla file is damaged") from None
+    if b"pjrt_ifrt" in module[:32]:
+        raise ArtifactError("this .xla file is cut short, or was not built by TensorKiln")
     label: ModuleLabel = _runtime_part("iree_module").read_label(module)
     return label
 

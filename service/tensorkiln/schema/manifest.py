@@ -90,7 +90,7 @@ class Manifest(Record):
 
 
 class ModuleLabel(Record):
-    """Embedded in a `.vmfb` as a reflection attribute of `main`. Its signature is flat."""
+    """A reflection attribute of a `.vmfb`'s `main`, or the end of a `.xla`. It is flat."""
 
     format_version: int = FORMAT_VERSION
     signature: Signature

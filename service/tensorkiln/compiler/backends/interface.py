@@ -13,6 +13,7 @@ class Backend(Protocol):
     extension: str
     device: str
     requirements: Requirements
+    """Complete once a module has been emitted."""
 
     def legalise(self, program: Program) -> None:
         """Rewrite what the compiler would refuse or get wrong."""

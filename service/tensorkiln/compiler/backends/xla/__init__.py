@@ -1,0 +1,1 @@
+"""XLA, for the CPU of the worker's own architecture."""

@@ -1,0 +1,52 @@
+"""XLA's CPU compiler, called in this process through jaxlib's private API."""
+
+import os
+import re
+from pathlib import Path
+
+from jaxlib import _jax, xla_client
+from jaxlib.mlir import ir
+
+from tensorkiln.compiler.source import Position, unsupported
+from tensorkiln.runtime.xla_module import cpu_device
+from tensorkiln.schema.diagnostic import source_slot
+from tensorkiln.schema.problem import Fault
+from tensorkiln.schema.xla_isa import Isa
+
+_PLACE = re.compile(r'(?<![\w.])(source-\d+|-)"?:(\d+):(\d+)')
+# The machine that an executable was built for: the end of its triple, its CPU, its features.
+_MACHINE = re.compile(rb"-linux-gnu\x12[^\x1a]+\x1a[\x80-\xff]?.([+-][\w.,+-]+)", re.DOTALL)
+
+
+def cap_instructions(isa: Isa) -> None:
+    """XLA reads this once, on its first use in the process, and ignores a per-compile setting."""
+    os.environ["XLA_FLAGS"] = f"--xla_cpu_max_isa={isa.name}"
+
+
+def compile_module(module: ir.Module, dump_to: Path | None = None) -> bytes:
+    options = xla_client.CompileOptions()
+    if dump_to:
+        options.executable_build_options.debug_options.xla_dump_to = str(dump_to)
+    device = cpu_device()
+    try:
+        built = device.client.compile_and_load(module, xla_client.DeviceList((device,)), options)
+        return bytes(device.client.serialize_executable(built))
+    except _jax.JaxRuntimeError as error:
+        raise _refusal(str(error)) from None
+
+
+def enabled_features(executable: bytes) -> set[str]:
+    """The CPU features that LLVM was allowed to use, as the executable records them."""
+    found = _MACHINE.match(executable, executable.rindex(b"-linux-gnu\x12"))
+    assert found
+    return {word[1:] for word in found[1].decode().split(",") if word.startswith("+")}
+
+
+def _refusal(error: str) -> Fault:
+    at = None
+    if place := _PLACE.search(error):
+        file = source_slot(0) if place[1] == "-" else place[1]
+        at = Position(file, int(place[2]), int(place[3]))
+    first = error.strip().partition("\n")[0]
+    cause = re.sub(r"^[A-Z_]+: (.*?error: )?", "", first)
+    return unsupported(f"XLA cannot compile this: {cause}", at)
