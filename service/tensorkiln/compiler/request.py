@@ -14,3 +14,5 @@ class Request:
     weights: Path | None = None
     inputs: Path | None = None
     """The caller's values for `verify`."""
+    keeps_pins: bool = False
+    """The target has several devices, so placement hints become the markers of `pins.py`."""
