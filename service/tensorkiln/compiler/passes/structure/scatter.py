@@ -1,0 +1,135 @@
+"""Turn every scatter into one of whole rows, all in range.
+
+That is the only form that IREE lowers reliably, and it never checks an index. As in XLA, a window
+that is partly out of range is skipped whole.
+"""
+
+from functools import reduce
+
+import numpy as np
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.passes.structure.indices import narrow, require_indexable
+from tensorkiln.compiler.passes.structure.row_updates import Rows, update_rows
+from tensorkiln.compiler.passes.structure.tensors import (
+    Size,
+    before,
+    broadcast,
+    compare,
+    convert,
+    cut,
+    difference,
+    full_like,
+    iota,
+    maker,
+    product,
+    reshape,
+    scalar,
+    shape_of,
+    transpose,
+)
+from tensorkiln.compiler.program import Program
+
+
+def scatter_by_rows(program: Program) -> None:
+    for op in operations(program.module, "stablehlo.scatter"):
+        with before(op):
+            results = _Scatter(op).by_rows()
+        replace(op, results)
+
+
+class _Scatter:
+    """A row is the operand's trailing axes that each window covers whole."""
+
+    def __init__(self, op: ir.OpView) -> None:
+        self._op = op
+        self._numbers = numbers = stablehlo.ScatterDimensionNumbers(op.scatter_dimension_numbers)
+        self._shape = shape_of(op.inputs[0])
+        sizes, in_window = shape_of(op.updates[0]), numbers.update_window_dims
+        in_batch = [axis for axis in range(len(sizes)) if axis not in in_window]
+        self._order = in_batch + in_window
+        self._batch = [sizes[axis] for axis in in_batch]
+        absent = numbers.inserted_window_dims + numbers.input_batching_dims
+        present = [axis for axis in range(len(self._shape)) if axis not in absent]
+        # By the operand's axes.
+        self._window = {axis: sizes[at] for axis, at in zip(present, in_window, strict=True)}
+        self._depth = len(self._shape)
+        while self._depth and self._is_whole(self._depth - 1):
+            self._depth -= 1
+
+    def by_rows(self) -> list[ir.Value]:
+        op, row = self._op, self._shape[self._depth :]
+        height = product(self._shape[: self._depth])
+        require_indexable(op, height)
+        rows = self._rows()
+        count = shape_of(rows.numbers)[0]
+        tables, updates = [], []
+        for operand, update, result in zip(op.inputs, op.updates, op.results, strict=True):
+            element = result.type.element_type
+            tables.append(reshape(convert(operand, element), [height, *row]))
+            updates.append(reshape(transpose(convert(update, element), self._order), [count, *row]))
+        return [reshape(table, self._shape) for table in update_rows(op, tables, rows, updates)]
+
+    def _is_whole(self, axis: int) -> bool:
+        size = self._shape[axis]
+        return isinstance(size, int) and self._window.get(axis) == size
+
+    def _rows(self) -> Rows:
+        """One for each index vector and each place in its window, short of the row's axes."""
+        starts = self._starts()
+        walked = [axis for axis in self._window if axis < self._depth]
+        space = [*self._batch, *(self._window[axis] for axis in walked)]
+        leading = range(len(self._batch))
+        numbers = broadcast(scalar(0), space)
+        for axis in range(self._depth):
+            if axis:
+                numbers = stablehlo.multiply(numbers, full_like(numbers, self._shape[axis]))
+            if axis in starts:
+                start = broadcast(starts[axis], space, leading)
+                numbers = stablehlo.add(numbers, start) if axis else start
+            if axis in walked:
+                numbers = stablehlo.add(numbers, iota(space, len(leading) + walked.index(axis)))
+        flat = [product(space)]
+        if self._is_surely_in_range():
+            return Rows(reshape(numbers, flat), None)
+        checks = []
+        for axis in self._numbers.scattered_dims_to_operand_dims:
+            last = full_like(starts[axis], self._last_start(axis))
+            checks += [compare(starts[axis], "GE", 0), compare(starts[axis], "LE", last)]
+        in_range = broadcast(reduce(stablehlo.and_, checks), space, leading)
+        return Rows(reshape(numbers, flat), reshape(in_range, flat))
+
+    def _starts(self) -> dict[int, ir.Value]:
+        """Where each window starts, by the operand's axes."""
+        numbers, indices = self._numbers, narrow(self._op.scatter_indices)
+        vector, starts = numbers.index_vector_dim, {}
+        for i, axis in enumerate(numbers.scattered_dims_to_operand_dims):
+            is_alone = len(numbers.scattered_dims_to_operand_dims) == 1
+            starts[axis] = reshape(
+                indices if is_alone else cut(indices, vector, i, i + 1), self._batch
+            )
+        for axis, at in zip(
+            numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True
+        ):
+            starts[axis] = iota(self._batch, at - (at > vector))
+        return starts
+
+    def _last_start(self, axis: int) -> Size:
+        return difference(self._shape[axis], self._window.get(axis, 1))
+
+    def _is_surely_in_range(self) -> bool:
+        axes = self._numbers.scattered_dims_to_operand_dims
+        constant = maker(self._op.scatter_indices, "stablehlo.constant")
+        lasts = [self._last_start(axis) for axis in axes]
+        if not constant or not all(isinstance(last, int) for last in lasts):
+            return not axes
+        if (
+            not isinstance(constant.value, ir.DenseElementsAttr)
+            or constant.result.type.element_type.width < 8
+        ):
+            return not axes
+        indices, vector = np.array(constant.value), self._numbers.index_vector_dim
+        vectors = np.moveaxis(indices, vector, -1) if vector < indices.ndim else indices[..., None]
+        return bool(np.all((vectors >= 0) & (vectors <= np.array(lasts))))
