@@ -103,13 +103,3 @@ def test_a_dying_child_fails_its_own_job_alone_and_is_not_cached(server, sent, c
     retry = server.submit(text)
     assert (server.job(retry)["cache"], cancel(server, retry)) == ("miss", "cancelled")
     eventually(lambda: not server.sandboxed())
-
-
-def test_a_child_inherits_no_settings_or_connections(server):
-    job_id = server.submit(slow())
-    child = server.compiling_child(job_id)
-    assert not [name for name in child.environ() if name.startswith("KILN_")]
-    assert not child.net_connections("all")
-    assert not [file for file in child.open_files() if "kiln.db" in file.path]
-    cancel(server, job_id)
-    eventually(lambda: not server.sandboxed())

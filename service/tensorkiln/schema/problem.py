@@ -20,6 +20,7 @@ STATUS_BY_CODE = {
     "unknown_source": 404,
     "unknown_tag": 404,
     "method_not_allowed": 405,
+    "request_timeout": 408,
     "job_cancelled": 409,
     "job_unfinished": 409,
     "tag_exists": 409,
@@ -29,6 +30,7 @@ STATUS_BY_CODE = {
     "unsupported_encoding": 415,
     "range_not_satisfiable": 416,
     "compile_out_of_memory": 422,
+    "compile_output_too_large": 422,
     "compile_timeout": 422,
     "compiler_crashed": 422,
     "digest_mismatch": 422,
@@ -45,6 +47,7 @@ STATUS_BY_CODE = {
     "source_lost": 503,
     "wait_timeout": 503,
     "worker_lost": 503,
+    "insufficient_storage": 507,
 }
 
 

@@ -1,15 +1,19 @@
 """The forked process that runs one build."""
 
+import math
 import os
 import resource
+import signal
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from tensorkiln.compiler import mlir
 from tensorkiln.compiler.pipeline import build
 from tensorkiln.schema.problem import Fault
 from tensorkiln.toolchain import installed_compilers
-from tensorkiln.worker.sandbox.exchange import ORDER_FILE, OUTCOME_FILE, Order, Outcome
+from tensorkiln.worker.sandbox.confinement import Confinement, shortfall
+from tensorkiln.worker.sandbox.exchange import ORDER_FILE, OUTCOME_FILE, Limits, Order, Outcome
 
 
 def warm_up() -> None:
@@ -18,15 +22,17 @@ def warm_up() -> None:
     installed_compilers()
     Order.model_rebuild()
     Outcome.model_rebuild()
+    _confinement()
 
 
 def run(stages: int) -> None:
     """Build the order in the current folder, writing each stage's name to the pipe `stages`."""
     folder = Path.cwd()
     order = Order.model_validate_json((folder / ORDER_FILE).read_bytes())
-    os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_DATA, (order.limits.memory_bytes,) * 2)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
+    _set_limits(order.limits)
+    if confinement := _confinement():
+        confinement.enter(folder)
 
     def announce(stage: str) -> None:
         os.write(stages, f"{stage}\n".encode())
@@ -36,3 +42,24 @@ def run(stages: int) -> None:
     except Fault as error:
         outcome = Outcome(problem=error.problem)
     (folder / OUTCOME_FILE).write_text(outcome.model_dump_json(), "utf-8")
+
+
+@cache
+def _confinement() -> Confinement | None:
+    """Whether to go on without it was decided by the command that started this sandbox."""
+    return None if shortfall() else Confinement()
+
+
+def _set_limits(limits: Limits) -> None:
+    # The worker enforces the time limit. This one holds even while the worker is stalled.
+    cpu_seconds = math.ceil(limits.seconds * (os.cpu_count() or 1)) + 1
+    for kind, most in (
+        (resource.RLIMIT_CORE, 0),
+        (resource.RLIMIT_DATA, limits.memory_bytes),
+        (resource.RLIMIT_FSIZE, limits.output_bytes),
+        (resource.RLIMIT_CPU, cpu_seconds),
+    ):
+        inherited = resource.getrlimit(kind)[1]
+        lowest = most if inherited == resource.RLIM_INFINITY else min(most, inherited)
+        resource.setrlimit(kind, (lowest, lowest))
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Python ignores it, and a cut file could pass

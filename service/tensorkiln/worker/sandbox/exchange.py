@@ -11,6 +11,8 @@ OUTCOME_FILE = "outcome.json"
 class Limits(Record):
     seconds: float
     memory_bytes: int
+    output_bytes: int = 4 << 30
+    """All that a child writes in its folder."""
 
 
 class Order(Record):

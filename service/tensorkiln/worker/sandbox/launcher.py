@@ -21,6 +21,9 @@ from tensorkiln.worker.sandbox.exchange import ORDER_FILE, OUTCOME_FILE, Order, 
 
 LOG_LIMIT = 1 << 16
 _TAIL = 1 << 13
+_MOST_STAGES = 500
+_MOST_OUTCOME_BYTES = 16 << 20
+_CHECK_SECONDS = 0.5
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 OnEvent = Callable[[str, str], None]
@@ -55,6 +58,7 @@ class Sandbox:
     def spawn(self, order: Order, folder: Path) -> "Child":
         """Start a build whose sources are already in `folder`."""
         (folder / ORDER_FILE).write_text(order.model_dump_json(), "utf-8")
+        given_bytes = _bytes_in(folder)
         control, their_control = socket.socketpair()
         stages, their_stages = os.pipe()
         output, their_output = os.pipe()
@@ -70,7 +74,7 @@ class Sandbox:
         finally:
             for descriptor in theirs:
                 os.close(descriptor)
-        return Child(order, folder, control, stages, output)
+        return Child(order, folder, given_bytes, control, stages, output)
 
     def close(self) -> None:
         self._requests.close()
@@ -79,11 +83,20 @@ class Sandbox:
 
 class Child:
     def __init__(
-        self, order: Order, folder: Path, control: socket.socket, stages: int, output: int
+        self,
+        order: Order,
+        folder: Path,
+        given_bytes: int,
+        control: socket.socket,
+        stages: int,
+        output: int,
     ) -> None:
         self._limits, self._folder = order.limits, folder
         self._control, self._stages, self._output = control, stages, output
-        self._killed = self._timed_out = False
+        self._killed = False
+        self._broken_limit: Fault | None = None
+        self._most_bytes = given_bytes + order.limits.output_bytes
+        self._stages_left = _MOST_STAGES
         self._stage, self._tail, self._logged = "start", "", 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -100,14 +113,16 @@ class Child:
             self._control.close()
             os.close(self._stages)
             os.close(self._output)
-        if self._timed_out:
-            raise verdict.timed_out(self._stage, self._limits)
+        if self._broken_limit:
+            raise self._broken_limit
         if self._killed or not status:
             raise Interrupted
         if int(status) or not (self._folder / OUTCOME_FILE).exists():
             raise verdict.died(int(status), self._stage, self._tail, self._limits)
+        if _bytes_in(self._folder) > self._most_bytes:
+            raise verdict.wrote_too_much(self._stage, self._limits)
         with open_result(self._folder, OUTCOME_FILE) as file:
-            outcome = Outcome.model_validate_json(file.read())
+            outcome = Outcome.model_validate_json(file.read(_MOST_OUTCOME_BYTES))
         if outcome.problem:
             raise Fault(outcome.problem)
         assert outcome.result
@@ -116,26 +131,47 @@ class Child:
     def _follow(self, on_event: OnEvent) -> bytes:
         """Relay events until the child is gone, and return its exit code as text."""
         deadline = time.monotonic() + self._limits.seconds
+        next_check = 0.0
         status = b""
         with selectors.DefaultSelector() as selector:
             for descriptor in (self._stages, self._output, self._control.fileno()):
                 selector.register(descriptor, selectors.EVENT_READ)
             while selector.get_map():
-                remaining = deadline - time.monotonic()
-                if remaining <= 0 and not self._killed and not status:
-                    self._timed_out = True
-                    self.kill()
-                for key, _ in selector.select(remaining if remaining > 0 else None):
+                for key, _ in selector.select(_CHECK_SECONDS):
                     if not (data := os.read(key.fd, 1 << 16)):
                         selector.unregister(key.fd)
                     elif key.fd == self._stages:
-                        for self._stage in data.decode(errors="replace").split():
-                            on_event("stage", self._stage)
+                        self._announce(data, on_event)
                     elif key.fd == self._output:
                         self._log(self._decoder.decode(data).replace("\0", ""), on_event)
                     else:
                         status += data
+                # A child that ended while `on_event` was slow has broken no limit.
+                moment = time.monotonic()
+                if moment >= next_check and not (self._killed or status or self._has_ended()):
+                    next_check = moment + _CHECK_SECONDS
+                    self._enforce_limits(is_overdue=moment >= deadline)
         return status
+
+    def _has_ended(self) -> bool:
+        try:
+            self._control.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _enforce_limits(self, is_overdue: bool) -> None:
+        if is_overdue:
+            self._broken_limit = verdict.timed_out(self._stage, self._limits)
+        elif _bytes_in(self._folder) > self._most_bytes:
+            self._broken_limit = verdict.wrote_too_much(self._stage, self._limits)
+        if self._broken_limit:
+            self.kill()
+
+    def _announce(self, names: bytes, on_event: OnEvent) -> None:
+        for name in names.decode(errors="replace").replace("\0", "").split()[: self._stages_left]:
+            self._stage, self._stages_left = name[:64], self._stages_left - 1
+            on_event("stage", self._stage)
 
     def _log(self, text: str, on_event: OnEvent) -> None:
         self._tail = (self._tail + text)[-_TAIL:]
@@ -143,6 +179,15 @@ class Child:
         self._logged += len(text)
         if text and room >= 0:
             on_event("log", text if len(text) <= room else f"{text[:room]}\n[log cut here]\n")
+
+
+def _bytes_in(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):  # the child removes its temporary files as it goes
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total
 
 
 def open_result(folder: Path, name: str) -> BufferedReader:

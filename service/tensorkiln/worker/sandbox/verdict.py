@@ -1,5 +1,7 @@
 """Why a child ended without an outcome."""
 
+import errno
+import os
 import re
 import signal
 
@@ -22,7 +24,20 @@ def timed_out(stage: str, limits: Limits) -> Fault:
     )
 
 
+def wrote_too_much(stage: str, limits: Limits) -> Fault:
+    return program_fault(
+        "compile_output_too_large",
+        f"the compiler wrote more than its limit of {limits.output_bytes} bytes "
+        f"in the {stage} stage",
+        help="KILN_COMPILE_OUTPUT_BYTES sets the limit",
+    )
+
+
 def died(exit_code: int, stage: str, output_tail: str, limits: Limits) -> Fault:
+    if exit_code == -signal.SIGXFSZ:
+        return wrote_too_much(stage, limits)
+    if os.strerror(errno.ENOSPC) in output_tail:
+        return fault("insufficient_storage", f"the worker's disk filled up in the {stage} stage")
     # Our own kills never get here, so SIGKILL is most likely the kernel's out-of-memory killer.
     if exit_code == -signal.SIGKILL or _OUT_OF_MEMORY.search(output_tail):
         what = "was killed, probably for lack" if exit_code == -signal.SIGKILL else "ran out"
