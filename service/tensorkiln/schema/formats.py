@@ -9,10 +9,14 @@ Format = Literal["hlo", "stablehlo", "relay"]
 
 HEAD_BYTES = 1 << 18
 MLIR_BYTECODE_MAGIC = b"ML\xefR"
+# What XLA's logging puts before each line of a module: Abseil's form, then TensorFlow's.
+LOG_PREFIX = (
+    r"(?:[IWEF]\d{4} [\d:.]{8,26} ++\d++|\d{4}-\d\d-\d\d [\d:.]{8,18} [IWEF]) [\w./-]++:\d++\]"
+)
 
 _BLANK = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _OPENINGS: list[tuple[Format, re.Pattern[str]]] = [
-    ("hlo", re.compile(r"HloModule\b|ENTRY\b")),
+    ("hlo", re.compile(rf"(?:{LOG_PREFIX}\s*+)*+(?:HloModule|ENTRY|FileNames)\b")),
     (
         "relay",
         re.compile(r"#\[\s*version\b|v0\.0\.\d|def\s+@|(extern\s+)?type\s|free_var\s|fn\b|let\s"),

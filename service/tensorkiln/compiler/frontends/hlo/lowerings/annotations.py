@@ -1,0 +1,46 @@
+"""Drop what says where, when or how to compute a value, but not which value."""
+
+import re
+from functools import lru_cache
+
+from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array, Layout, Shape, Tuple
+from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction, Module
+
+_ANNOTATIONS = frozenset({
+    "control-predecessors", "device", "frontend_attributes", "is_composite", "metadata", "origin",
+    "original_value", "outer_dimension_partitions", "parameter_replication", "schedule", "sharding",
+    "statistics",
+})  # fmt: skip
+# These two are a custom call's arguments, and only hints on anything else.
+_HINTS = _ANNOTATIONS | {"backend_config", "output_to_operand_aliasing"}
+_SHARDING_WITH_SHAPE = re.compile(r"\{\s*+(?!devices|mesh)\w++\[")
+
+
+def drop_annotations(module: Module) -> None:
+    for each in module.instructions():
+        if not each.attributes:
+            continue
+        if _SHARDING_WITH_SHAPE.search(each.attributes.get("sharding", "")):
+            module.upgrades.setdefault("a sharding no longer has a shape", each.at)
+        dropped = _ANNOTATIONS if each.opcode == "custom-call" else _HINTS
+        each.attributes = {k: v for k, v in each.attributes.items() if k not in dropped}
+
+
+def drop_layouts(module: Module) -> None:
+    """Values cross an artifact's boundary in row-major order, whatever the entry's layouts."""
+    module.attributes = {}
+    for each in module.instructions():
+        each.shape = _plain(each.shape, _has_fixed_layouts(each))
+
+
+def _has_fixed_layouts(each: Instruction) -> bool:
+    """A library routine, such as LAPACK's, reads and writes memory in the order that is stated."""
+    return each.opcode == "custom-call" and "operand_layout_constraints" in each.attributes
+
+
+@lru_cache(4096)
+def _plain(shape: Shape, keep_order: bool) -> Shape:
+    if isinstance(shape, Tuple):
+        return Tuple(tuple(_plain(item, keep_order) for item in shape.items))
+    order = Layout(shape.layout.minor_to_major) if keep_order and shape.layout else None
+    return Array(shape.element, shape.dims, shape.bounded, order)

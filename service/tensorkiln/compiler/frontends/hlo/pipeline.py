@@ -1,0 +1,75 @@
+"""The passes from HLO as people have it to HLO that XLA's converter takes."""
+
+from tensorkiln.compiler.frontends.hlo import call_graph
+from tensorkiln.compiler.frontends.hlo.checks import (
+    arrays,
+    constants,
+    opcodes,
+    parameters,
+    shapes,
+    unsupported,
+)
+from tensorkiln.compiler.frontends.hlo.lowerings import (
+    annotations,
+    api_versions,
+    asynchronous,
+    bare_constants,
+    bitcasts,
+    collectives,
+    copies,
+    fusions,
+    labels,
+    mixed_precision,
+    top_k,
+    tuple_constants,
+    unstated_shapes,
+)
+from tensorkiln.compiler.frontends.hlo.rewriting import Pass
+from tensorkiln.compiler.frontends.hlo.upgrades import (
+    attributes,
+    broadcasts,
+    comparators,
+    dimension_sizes,
+    dimensions,
+    packed_predicates,
+    start_indices,
+    tuple_selects,
+)
+from tensorkiln.compiler.frontends.hlo.upgrades import opcodes as old_opcodes
+
+PASSES: list[Pass] = [
+    call_graph.keep_reachable,
+    unsupported.refuse_unsupported,
+    parameters.check_parameters,
+    annotations.drop_annotations,
+    old_opcodes.rename_opcodes,
+    attributes.rename_attributes,
+    asynchronous.run_synchronously,
+    opcodes.check_opcodes,
+    # From here on, each instruction has the operands that its opcode takes.
+    unstated_shapes.infer_shapes,
+    bitcasts.expand_bitcasts,
+    # From here on layouts mean nothing, so a value may stand in for one of another layout.
+    tuple_constants.split_tuple_constants,
+    packed_predicates.unpack_predicates,
+    bare_constants.fill_bare_constants,
+    constants.check_constants,
+    tuple_selects.split_tuple_selects,
+    top_k.restore_top_k,
+    arrays.check_arrays,
+    dimensions.state_dimensions,
+    dimension_sizes.sign_dimension_sizes,
+    broadcasts.state_broadcasts,
+    start_indices.split_start_indices,
+    comparators.add_comparators,
+    mixed_precision.unmix_precision,
+    mixed_precision.unmix_products,
+    fusions.fusions_to_calls,
+    copies.forward_copies,
+    collectives.run_on_one_device,
+    top_k.sort_for_smallest,
+    api_versions.drop_unset_api_versions,
+    annotations.drop_layouts,
+    shapes.check_shapes,
+    labels.label,
+]

@@ -1,0 +1,1 @@
+"""HLO text to a tree, and back."""
