@@ -1,0 +1,73 @@
+"""Replacing an elementwise operation by a formula of its operands."""
+
+from collections.abc import Callable
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+from tensorkiln.compiler.mlir import replace
+from tensorkiln.compiler.passes.numerics.terms import Term, before
+
+Formula = Callable[..., Term]
+HALVES = ("f16", "bf16")
+_WITH_SCALAR_BODIES = {
+    f"stablehlo.{name}"
+    for name in ("map", "reduce", "reduce_window", "scatter", "select_and_scatter", "sort")
+}
+
+
+def rewrite(op: ir.OpView, formula: Formula) -> None:
+    with before(op):
+        result = mapped(op, formula, *map(Term, op.operands))
+    replace(op, [result.value])
+
+
+def in_full_precision(formula: Formula) -> Formula:
+    """A formula for f32 and f64 that takes f16 and bf16 too, and rounds them only at its end."""
+    return lambda *terms: formula(*map(widened, terms)).to(terms[0].element)
+
+
+def widened(term: Term) -> Term:
+    return term.to("f32") if term.element in HALVES else term
+
+
+def mapped(op: ir.OpView, formula: Formula, *terms: Term) -> Term:
+    """A formula as one `stablehlo.map`, built at the insertion point, which is beside `op`.
+
+    IREE makes one kernel of a map's body as it stands. Given the same operations on whole tensors,
+    it takes seconds to fuse them, and still stores every value that is used twice.
+    """
+    shape = terms[0].value.type
+    if shape.rank == 0 and op.operation.parent.name in _WITH_SCALAR_BODIES:
+        return formula(*terms)
+    made = ir.Operation.create(
+        "stablehlo.map",
+        [shape],
+        [term.value for term in terms],
+        {"dimensions": ir.DenseI64ArrayAttr.get(range(shape.rank))},
+        regions=1,
+    )
+    scalars = [ir.RankedTensorType.get([], term.value.type.element_type) for term in terms]
+    body = made.regions[0].blocks.append(*scalars)
+    with ir.InsertionPoint(body):
+        result = formula(*map(Term, body.arguments)).value
+        stablehlo.return_([result])
+    made.result.set_type(ir.RankedTensorType.get(shape.shape, result.type.element_type))
+    return Term(made.result)
+
+
+def splat_of(value: ir.Value) -> float | None:
+    """The one number that a float tensor is known to hold throughout."""
+    if not isinstance(value, ir.OpResult):
+        return None
+    op = value.owner.operation
+    if op.name == "stablehlo.constant":
+        held = op.attributes["value"]
+        is_splat = isinstance(held, ir.DenseFPElementsAttr) and held.is_splat
+        return float(held.get_splat_value().value) if is_splat else None
+    if op.name.endswith(("broadcast_in_dim", ".broadcast", ".reshape")):
+        return splat_of(op.operands[0])
+    if op.name == "stablehlo.convert" and (number := splat_of(op.operands[0])) is not None:
+        is_exact_in_every_type = abs(number) <= 16 and (number * 4).is_integer()
+        return number if is_exact_in_every_type else None
+    return None
