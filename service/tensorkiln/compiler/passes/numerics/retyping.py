@@ -10,16 +10,10 @@ from tensorkiln.compiler.passes.numerics.terms import Term, element_of, with_ele
 MOVES = {
     f"stablehlo.{name}"
     for name in (
-        *(
-            "broadcast",
-            "broadcast_in_dim",
-            "dynamic_broadcast_in_dim",
-            "reshape",
-            "dynamic_reshape",
-        ),
+        *("broadcast", "broadcast_in_dim", "dynamic_broadcast_in_dim", "reshape"),
         *("slice", "dynamic_slice", "real_dynamic_slice", "dynamic_update_slice", "concatenate"),
         *("gather", "dynamic_gather", "torch_index_select", "pad", "dynamic_pad"),
-        *("reverse", "transpose", "select", "set_dimension_size"),
+        *("reverse", "transpose", "select", "dynamic_reshape", "set_dimension_size"),
     )
 }
 # Operations on any number of tensors, which leave all arithmetic to their bodies.
