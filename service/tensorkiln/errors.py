@@ -55,11 +55,15 @@ class NotFoundError(RequestError):
 
 
 class ConflictError(RequestError):
-    """The request contradicts the service's state, as a taken tag name does."""
+    """The request contradicts the service's state, as a taken name or a stale revision does."""
 
 
 class JobCancelledError(ConflictError):
     """The job was cancelled before it finished."""
+
+
+class LimitError(RequestError):
+    """The project stayed over its request rate or queue limit for as long as the client waited."""
 
 
 class CompileError(RequestError):
@@ -86,6 +90,10 @@ class ExecutionError(KilnError):
     """A loaded program failed while it ran."""
 
 
+class DeprecatedTagWarning(FutureWarning):
+    """A compile named a tag that an admin has deprecated."""
+
+
 def error_for(problem: Problem) -> ServiceError:
     """Pick the exception that stands for a problem document."""
     if problem.status >= 500:
@@ -94,5 +102,12 @@ def error_for(problem: Problem) -> ServiceError:
         return CompileError(problem)
     if problem.code == "job_cancelled":
         return JobCancelledError(problem)
-    by_status = {401: AccessError, 403: AccessError, 404: NotFoundError, 409: ConflictError}
+    by_status = {
+        401: AccessError,
+        403: AccessError,
+        404: NotFoundError,
+        409: ConflictError,
+        412: ConflictError,
+        429: LimitError,
+    }
     return by_status.get(problem.status, RequestError)(problem)

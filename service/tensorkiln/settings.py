@@ -26,6 +26,12 @@ class Settings(BaseSettings):
     queue_expiry: float = Field(
         300, gt=0, description="seconds that a job may wait while no worker can build it"
     )
+    max_queued_jobs: int | None = Field(
+        None, ge=1, lt=2**31, description="compiles that a project may have waiting"
+    )
+    requests_per_second: float | None = Field(
+        None, ge=0.001, le=1e9, description="a project's request rate, in each API process"
+    )
     drain_timeout: float = Field(
         5, ge=0, description="seconds that a stopping worker gives its compiles to finish"
     )

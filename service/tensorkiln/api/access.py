@@ -1,6 +1,7 @@
 """Who is calling, and whether they may."""
 
 import ipaddress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -8,8 +9,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tensorkiln.api.problems import problem_response
 from tensorkiln.api.service import service_of
+from tensorkiln.schema.access import DEFAULT_PROJECT, Role, Token
 from tensorkiln.schema.problem import Fault, fault
-from tensorkiln.store.tokens import DEFAULT_PROJECT, Caller
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+    project: str
+
 
 _LOCAL = Caller("local", "admin", DEFAULT_PROJECT)
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
@@ -26,6 +35,8 @@ class AccessGate:
             request = Request(scope)
             try:
                 scope["caller"] = await _identify(request)
+                if _is_counted(request):
+                    await count_request(request)
             except Fault as error:
                 return await problem_response(request, error.problem)(scope, receive, send)
         return await self._app(scope, receive, send)
@@ -43,11 +54,40 @@ def admin_of(request: Request) -> Caller:
     return caller
 
 
+async def require_admin(request: Request) -> None:
+    """As a router's dependency, this refuses before any of a request is validated."""
+    admin_of(request)
+
+
+def holder_of(token: Token | None) -> Caller:
+    if token is None:
+        raise fault("unauthenticated", "this token is not valid")
+    if (state := token.state) != "active":
+        raise fault("unauthenticated", f"this token is not valid: it is {state}")
+    name = f"{token.name} (token {token.id})" if token.name else f"token {token.id}"
+    return Caller(name, token.role, token.project)
+
+
+async def count_request(request: Request) -> None:
+    """Refuse a request that is over its project's rate."""
+    service, project = service_of(request), caller_of(request).project
+    limits = await service.recent_limits.get(service.projects.limits, project)
+    if limits.requests_per_second:
+        service.rates.admit(project, limits.requests_per_second)
+
+
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def _is_counted(request: Request) -> bool:
+    """No limit may keep an admin from raising it, or from revoking the token that uses it up."""
+    path = request.scope["path"]
+    is_remedy = path.startswith(("/v1/projects", "/v1/tokens"))
+    return path.startswith("/v1") and not (is_remedy and caller_of(request).role == "admin")
 
 
 async def _identify(request: Request) -> Caller | None:
@@ -66,10 +106,7 @@ async def _identify(request: Request) -> Caller | None:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise fault("unauthenticated", "this server needs a token, as 'Authorization: Bearer'")
-    caller = await service.recent_tokens.get(service.tokens.holder, secret.strip())
-    if caller is None:
-        raise fault("unauthenticated", "this token is not valid")
-    return caller
+    return holder_of(await service.recent_tokens.get(service.tokens.find, secret.strip()))
 
 
 def _require_local(request: Request) -> None:

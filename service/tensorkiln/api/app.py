@@ -8,7 +8,7 @@ from fastapi_offline import FastAPIOffline
 from tensorkiln import __version__
 from tensorkiln.api import openapi, problems
 from tensorkiln.api.access import AccessGate
-from tensorkiln.api.routes import compile, health, jobs, sources, tags
+from tensorkiln.api.routes import access, compile, health, jobs, sources, tag_edits, tags
 from tensorkiln.api.service import Service
 
 
@@ -25,7 +25,7 @@ def create_app(service: Service | None = None) -> FastAPI:
         lifespan=(lambda _: service.running()) if service else None,
     )
     app.state.service = service
-    for routes in (compile, jobs, sources, tags, health):
+    for routes in (compile, jobs, sources, tags, tag_edits, access, health):
         app.include_router(routes.router)
     app.add_middleware(AccessGate)
     problems.install(app)

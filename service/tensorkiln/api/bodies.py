@@ -16,6 +16,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, MultipartState, parse_options_header
 
 from tensorkiln.api.service import service_of
+from tensorkiln.schema.documents import read_document
 from tensorkiln.schema.options import MAX_SOURCES
 from tensorkiln.schema.problem import fault, validated
 from tensorkiln.store.spool import CHUNK, Spool, too_large
@@ -68,6 +69,11 @@ class Body(ExitStack):
     async def json(self, model: type[M]) -> M:
         return parse_json(await self.raw(MAX_JSON_BYTES), model, "body")
 
+    async def document(self, model: type[M]) -> M:
+        """JSON or YAML that a person may have written, so a repeated key is refused."""
+        content = (await self.raw(MAX_JSON_BYTES)).read()
+        return await asyncio.to_thread(parse_document, content, model, "body")
+
     async def parts(self) -> list["Part"]:
         if not self._boundary:
             raise fault("malformed_body", "multipart/form-data needs a boundary")
@@ -87,6 +93,10 @@ def parse_json(content: Spool, model: type[M], what: str) -> M:
     if content.size > MAX_JSON_BYTES:
         raise too_large(MAX_JSON_BYTES)
     return validated(model, content.read().decode("utf-8-sig", "replace").encode(), what)
+
+
+def parse_document(content: bytes | str, model: type[M], what: str) -> M:
+    return validated(model, read_document(content, what), what)
 
 
 @dataclass

@@ -36,13 +36,38 @@ async def look_up(service: Service, intake: Intake) -> Hit | None:
     return Hit(entry, download)
 
 
+async def start(service: Service, intake: Intake) -> Ticket:
+    """A job for the request, whether or not the cache holds its result."""
+    hit = await look_up(service, intake)
+    if hit is None:
+        return await submit_miss(service, intake)
+    hit.download.content.close()
+    return await asyncio.to_thread(_name_hit, service, intake, hit)
+
+
+def _name_hit(service: Service, intake: Intake, hit: Hit) -> Ticket:
+    """The job that built it, unless that job's downloads would carry another request's names."""
+    job_id, build_id = hit.entry.job_id, hit.entry.build_id
+    if job_id and service.ledger.get(intake.submission.project, job_id).labels == intake.labels:
+        return Ticket(job_id, build_id, "hit")
+    return service.submitter.attach(intake.submission, build_id)
+
+
+async def submit_miss(service: Service, intake: Intake) -> Ticket:
+    ticket = await submit(service, intake.submission, intake.uploads)
+    service.metrics.submissions.labels(ticket.cache).inc()
+    return ticket
+
+
 async def submit(service: Service, submission: Submission, uploads: list[Spool]) -> Ticket:
     builders = await _builders(service, submission)
+    limits = await service.recent_limits.get(service.projects.limits, submission.project)
+    max_queued = limits.max_queued_jobs if submission.labels else None
 
     def store_and_submit() -> Ticket:
         for upload in uploads:
             service.sources.put(submission.project, upload)
-        return service.submitter.submit(submission, builders)
+        return service.submitter.submit(submission, builders, max_queued)
 
     return await asyncio.to_thread(store_and_submit)
 

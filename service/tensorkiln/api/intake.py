@@ -16,9 +16,10 @@ from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.options import Attachment, JsonRequest, Options, SourceEntry
 from tensorkiln.schema.problem import fault, program_fault, validated
-from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.schema.target_kinds import build_target, is_target_string
 from tensorkiln.store.sources import StoredSource
 from tensorkiln.store.spool import Spool
+from tensorkiln.tags.registry import Resolution
 
 _JsonObject = RootModel[dict[str, Any]]
 
@@ -30,6 +31,7 @@ class Intake:
     wait: float | None
     uploads: list[Spool]
     """Sent in this request. They are stored only if it misses the cache."""
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -54,21 +56,32 @@ async def read_request(request: Request, body: Body) -> Intake:
     else:
         await _resolve(request, fields.get("target"))
         sent = [_Sent("source", None, await body.raw())]
+    return await _intake(request, fields, sent)
 
+
+async def read_text(request: Request, content: Spool, **fields: Any) -> Intake:
+    """One source that is at hand. `fields` are the target and the options."""
+    return await _intake(request, fields, [_Sent("source", None, content)])
+
+
+async def _intake(request: Request, fields: dict[str, Any], sent: list[_Sent]) -> Intake:
     options = _options(fields)
     target = await _resolve(request, fields.get("target"))
     programs = [each for each in sent if each.part == "source"]
     names = [_checked_name(each.name) for each in programs]
     names[0] = options.filename or names[0]
     sources = [await _refer(request, *each, options) for each in zip(programs, names, strict=True)]
-    spec = BuildSpec.of(sources, target.target, options, await _attachments(request, sent))
-    labels = Labels.of(spec, names, target, options.emit)
+    spec = BuildSpec.of(sources, target.effective, options, await _attachments(request, sent))
+    labels = Labels.of(spec, names, target.label, options.emit)
     project = caller_of(request).project
+    submission = Submission(project, spec, labels, options.priority, options.toolchain)
+    service_of(request).uses.note(target.moving_names, submission.key, names[0])
     return Intake(
-        Submission(project, spec, labels, options.priority, options.toolchain),
+        submission,
         labels,
         options.wait,
         [source.content for source in sent if isinstance(source.content, Spool)],
+        target.warnings,
     )
 
 
@@ -119,9 +132,10 @@ def _checked_name(name: str | None) -> str:
     return _options({"filename": name}).filename or "source" if name else "source"
 
 
-async def _resolve(request: Request, target: object) -> ResolvedTarget:
-    if isinstance(target, dict):
-        return ResolvedTarget(config=build_target(target).config)
+async def _resolve(request: Request, target: object) -> Resolution:
+    if isinstance(target, dict) or (isinstance(target, str) and is_target_string(target)):
+        inline = build_target(target)
+        return Resolution(ResolvedTarget(config=inline.config), inline.effective)
     if not isinstance(target, str) or not target:
         raise fault("invalid_request", "name a target, as in ?target=x86-64/v3; see GET /v1/tags")
     if target in ("host", "native"):
@@ -131,8 +145,7 @@ async def _resolve(request: Request, target: object) -> ResolvedTarget:
             "client describe its own CPU with `kiln compile --target host`",
         )
     service = service_of(request)
-    tag = await service.recent_tags.get(service.registry.resolve, target)
-    return ResolvedTarget(tag=tag.name, revision=tag.revision, config=tag.config or {})
+    return await service.recent_tags.get(service.registry.resolve, target)
 
 
 async def _refer(request: Request, sent: _Sent, name: str, options: Options) -> SourceRef:

@@ -9,15 +9,26 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from tensorkiln.api.problems import MEDIA_TYPE
+from tensorkiln.schema.access import ProjectLimits, TokenRequest
 from tensorkiln.schema.manifest import Manifest
 from tensorkiln.schema.options import JsonRequest, Options
 from tensorkiln.schema.problem import Problem
-from tensorkiln.schema.tag import TagFile, TagRegistration
+from tensorkiln.schema.tag import TagDeprecation, TagFile, TagRegistration, TagRollback
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 _REFERENCE = "#/components/schemas/{model}"
 # Routes read these bodies themselves, to bound their size, so FastAPI does not see them.
-_UNSEEN_MODELS = (JsonRequest, Manifest, Problem, TagFile, TagRegistration)
+_UNSEEN_MODELS = (
+    JsonRequest,
+    Manifest,
+    Problem,
+    ProjectLimits,
+    TagDeprecation,
+    TagFile,
+    TagRegistration,
+    TagRollback,
+    TokenRequest,
+)
 
 
 def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
@@ -28,8 +39,12 @@ def json_body(model: type[BaseModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": _schema_of(model)}}}
 
 
+def tag_file_content() -> dict[str, Any]:
+    return {f"application/{format_}": _schema_of(TagFile) for format_ in ("json", "yaml")}
+
+
 def compile_request() -> dict[str, Any]:
-    target = {"type": "string", "description": "A tag, or `name@revision`."}
+    target = {"type": "string", "description": "A tag, `name@revision` or a target string."}
     fields = {"target": target} | Options.model_json_schema()["properties"]
     form = {
         "type": "object",

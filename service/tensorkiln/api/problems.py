@@ -14,8 +14,8 @@ MEDIA_TYPE = "application/problem+json"
 def problem_response(request: Request, problem: Problem) -> Response:
     service_of(request).metrics.problems.labels(problem.code).inc()
     headers = {"X-Kiln-Job": problem.job} if problem.job else {}
-    if problem.status == 503:
-        headers["Retry-After"] = "1"
+    if problem.status in (429, 503):
+        headers["Retry-After"] = str(problem.retry_after or 1)
     if problem.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     body = problem.model_dump_json(exclude_none=True)
@@ -28,13 +28,13 @@ def install(app: FastAPI) -> None:
 
 
 async def _respond(request: Request, error: Exception) -> Response:
-    response = problem_response(request, _as_fault(request, error).problem)
+    response = problem_response(request, as_fault(request, error).problem)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
 
 
-def _as_fault(request: Request, error: Exception) -> Fault:
+def as_fault(request: Request, error: Exception) -> Fault:
     if isinstance(error, Fault):
         return error
     if isinstance(error, RequestValidationError):

@@ -1,51 +1,97 @@
-"""Registering tags: each config is checked, then proven by a compile, and only then stored."""
+"""Changing tags: each new config is checked, then proven by a compile, and only then stored."""
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
 
+from tensorkiln.api.access import Caller
 from tensorkiln.api.compiling import submit
 from tensorkiln.api.service import Service
 from tensorkiln.jobs.builds import build_topic
 from tensorkiln.jobs.submission import Submission
 from tensorkiln.schema.build import BuildSpec, SourceRef
+from tensorkiln.schema.model import digest_of
 from tensorkiln.schema.problem import Fault, Problem, fault
-from tensorkiln.schema.tag import Tag
+from tensorkiln.schema.tag import Tag, TagChange, TagPlan
 from tensorkiln.schema.target import Target
-from tensorkiln.schema.target_kinds import build_target
-from tensorkiln.tags.names import check_name
-from tensorkiln.tags.registry import taken
+from tensorkiln.tags.differences import differences
+from tensorkiln.tags.editing import Edit, Outcome, blamed_on
 from tensorkiln.tags.trial import TRIAL_PROGRAM, TRIAL_PROJECT
 
 # Ahead of any job: an admin is waiting, and the compile is tiny.
 _TRIAL_PRIORITY = 101
+_REBUILDS_LISTED = 100
 
 
-async def register(
-    service: Service,
-    configs: Mapping[str, dict[str, Any]],
-    author: str,
-    override: bool,
-    wait: float | None,
-) -> list[tuple[Tag, bool]]:
-    deadline = time.monotonic() + service.wait_seconds(wait)
-    targets = {}
-    for name, config in configs.items():
-        check_name(name)
-        with _blamed_on(name):
-            targets[name] = build_target(config)
-        existing = await asyncio.to_thread(service.registry.find, name)
-        if existing and not override:
-            raise taken(name)
-    trials = {name: await _start_trial(service, target) for name, target in targets.items()}
-    for name, build_id in trials.items():
-        with _blamed_on(name):
-            await _await_trial(service, build_id, deadline - time.monotonic())
-    stored = await asyncio.to_thread(service.registry.register, targets, author, override)
+async def apply(
+    service: Service, edits: Sequence[Edit], admin: Caller, wait: float | None
+) -> list[Outcome]:
+    await _prove(service, edits, admin, wait)
+    outcomes = await asyncio.to_thread(service.editor.apply, edits, admin.name)
     service.recent_tags.clear()
-    return stored
+    return outcomes
+
+
+async def plan(
+    service: Service, edits: Sequence[Edit], admin: Caller, wait: float | None
+) -> TagPlan:
+    """What `apply` would do. It is refused for the same reasons."""
+    outcomes = await _prove(service, edits, admin, wait)
+
+    def describe() -> TagPlan:
+        service.uses.write()
+        return TagPlan(changes=[_change(service, each, admin.project) for each in outcomes])
+
+    return await asyncio.to_thread(describe)
+
+
+def _change(service: Service, outcome: Outcome, project: str) -> TagChange:
+    before, after = outcome.before, outcome.after
+    change = TagChange(
+        name=after.name,
+        action="none" if before else "create",
+        differences=differences(before, after),
+        unused_keys=after.unused_keys,
+        notes=after.notes,
+    )
+    if before is None or not outcome.is_change:
+        return change
+    rebuilds = service.uses.rebuilds(after.name, before.target.effective, _effective(after))
+    own = [rebuild for owner, rebuild in rebuilds if owner == project]
+    effects = {
+        "action": "update" if after.config else "delete",
+        "aliases": service.registry.aliases_of(after.name),
+        "rebuilds": own[:_REBUILDS_LISTED],
+        "rebuild_count": len(rebuilds),
+    }
+    return change.model_copy(update=effects)
+
+
+def _effective(tag: Tag | None) -> Target | None:
+    return tag.target.effective if tag and tag.config else None
+
+
+async def _prove(
+    service: Service, edits: Sequence[Edit], admin: Caller, wait: float | None
+) -> list[Outcome]:
+    deadline = time.monotonic() + service.wait_seconds(wait)
+    outcomes = await asyncio.to_thread(service.editor.preview, edits, admin.name)
+    unproven = await asyncio.to_thread(_unproven, outcomes)
+    trials = {name: await _start_trial(service, target) for name, target in unproven}
+    for name, build_id in trials.items():
+        with blamed_on(name):
+            await _await_trial(service, build_id, deadline - time.monotonic())
+    return outcomes
+
+
+def _unproven(outcomes: Sequence[Outcome]) -> list[tuple[str, Target]]:
+    """Each distinct target that the edits bring in, with the first tag that has it."""
+    found: dict[str, tuple[str, Target]] = {}
+    for outcome in outcomes:
+        target = None if outcome.after.alias else _effective(outcome.after)
+        if target and target != _effective(outcome.before):
+            found.setdefault(digest_of(target.config), (outcome.after.name, target))
+    return list(found.values())
 
 
 async def _start_trial(service: Service, target: Target) -> str:
@@ -72,11 +118,3 @@ async def _await_trial(service: Service, build_id: str, seconds: float) -> None:
         if problem.diagnostics:
             raise fault("invalid_target", f"a trial compile failed: {problem.detail}")
         raise Fault(problem)
-
-
-@contextmanager
-def _blamed_on(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Fault as error:
-        raise fault(error.problem.code, f"tag {name!r}: {error.problem.detail}") from None

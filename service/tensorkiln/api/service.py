@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 
 from tensorkiln.api.memo import Memo
 from tensorkiln.api.metrics import Metrics
+from tensorkiln.api.rates import Rates
 from tensorkiln.api.waiting import Waiters
 from tensorkiln.jobs import cache, fleet
 from tensorkiln.jobs.builds import Builds, build_topic
@@ -17,10 +18,13 @@ from tensorkiln.jobs.engine import Engine
 from tensorkiln.jobs.ledger import Job, Ledger
 from tensorkiln.jobs.submission import Submitter
 from tensorkiln.settings import Settings
-from tensorkiln.store import tokens
+from tensorkiln.store import projects, tokens
+from tensorkiln.store.audit import Audit
 from tensorkiln.store.sources import Sources
 from tensorkiln.store.storage import Storage
 from tensorkiln.tags import registry
+from tensorkiln.tags.editing import Editor
+from tensorkiln.tags.uses import Uses
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +35,12 @@ class Service:
         self.storage = storage = Storage(settings)
         engine = Engine(storage.database)
         self.registry = registry.Registry(storage)
+        self.editor = Editor(storage)
+        self.uses = Uses(storage)
         self.tokens = tokens.Tokens(storage)
+        self.projects = projects.Projects(storage, settings)
+        self.rates = Rates()
+        self.audit = Audit(storage)
         self.sources = Sources(storage)
         self.cache = cache.Cache(storage)
         self.builds = Builds(storage, engine)
@@ -41,11 +50,13 @@ class Service:
         self.metrics = Metrics(self.fleet)
         self.waiters = Waiters()
         self.recent_tags, self.recent_tokens, self.recent_workers = Memo(), Memo(), Memo()
+        self.recent_limits = Memo()
         self.recent_entries = Memo(seconds=60)
         self.used_keys: set[str] = set()
         self._memos = {
             registry.TOPIC: self.recent_tags,
             tokens.TOPIC: self.recent_tokens,
+            projects.TOPIC: self.recent_limits,
             fleet.TOPIC: self.recent_workers,
             cache.TOPIC: self.recent_entries,
         }
@@ -94,6 +105,7 @@ class Service:
     def _tidy(self, used_keys: set[str]) -> None:
         if used_keys:
             self.cache.mark_used(used_keys)
+        self.uses.write()
         self.fleet.retire_silent()
         # Timed from what this process saw, so that a long outage of the whole service expires
         # nothing while its workers are starting.

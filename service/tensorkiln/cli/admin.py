@@ -1,28 +1,55 @@
 """kiln admin"""
 
 import argparse
-import re
-from typing import get_args
+from collections.abc import Callable
 
 from tensorkiln.cli.settings import add_settings, configured
+from tensorkiln.cli.tokens import add_token_flags, print_tokens
 from tensorkiln.errors import ArgumentError
+from tensorkiln.schema.access import TokenRequest
+from tensorkiln.schema.problem import Fault, validated
 from tensorkiln.store.storage import Storage
-from tensorkiln.store.tokens import DEFAULT_PROJECT, Role, Tokens
+from tensorkiln.store.tokens import Tokens
+
+_ACTOR = "kiln admin"
+_Action = Callable[[Tokens, argparse.Namespace], None]
 
 
 def define(parser: argparse.ArgumentParser) -> None:
     subjects = parser.add_subparsers(metavar="SUBJECT", required=True)
     token = subjects.add_parser("token", help="access tokens")
     actions = token.add_subparsers(metavar="ACTION", required=True)
-    create = actions.add_parser("create", help="print a new token; it cannot be shown again")
-    create.add_argument("--role", required=True, choices=get_args(Role))
-    create.add_argument("--project", default=DEFAULT_PROJECT)
-    add_settings(create, ["data_dir", "database_url"])
-    create.set_defaults(run=_create_token)
+
+    def add(name: str, action: _Action) -> argparse.ArgumentParser:
+        command = actions.add_parser(name, help=action.__doc__)
+        add_settings(command, ["data_dir", "database_url"])
+        command.set_defaults(run=lambda arguments: _run(action, arguments))
+        return command
+
+    add_token_flags(add("create", _create))
+    add("list", _list)
+    add("revoke", _revoke).add_argument("id")
 
 
-def _create_token(arguments: argparse.Namespace) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", arguments.project):
-        raise ArgumentError("a project's name is up to 64 letters, digits and '._-'")
+def _run(action: _Action, arguments: argparse.Namespace) -> None:
     with configured(arguments) as settings:
-        print(Tokens(Storage(settings)).create(arguments.role, arguments.project))
+        try:
+            action(Tokens(Storage(settings)), arguments)
+        except Fault as error:
+            raise ArgumentError(str(error)) from None
+
+
+def _create(tokens: Tokens, arguments: argparse.Namespace) -> None:
+    """print a new token; it cannot be shown again"""
+    fields = {name: getattr(arguments, name) for name in TokenRequest.model_fields}
+    print(tokens.create(validated(TokenRequest, fields, "the token"), _ACTOR).secret)
+
+
+def _list(tokens: Tokens, arguments: argparse.Namespace) -> None:
+    """list every token, without its secret"""
+    print_tokens(tokens.page(None, None))
+
+
+def _revoke(tokens: Tokens, arguments: argparse.Namespace) -> None:
+    """revoke a token by its id"""
+    tokens.revoke(arguments.id, _ACTOR)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tensorkiln.artifact import Artifact
-from tensorkiln.cli.terminal import print_json, progress, read_document, with_client
-from tensorkiln.client.protocol import target_field
+from tensorkiln.cli.terminal import print_json, progress, read_config, with_client
+from tensorkiln.client.administration import target_field
 from tensorkiln.client.synchronous import Client
 from tensorkiln.client.upload import uploads_of
 from tensorkiln.errors import ArgumentError
@@ -33,7 +33,12 @@ _PASSED_ON = (
 def define(parser: argparse.ArgumentParser) -> None:
     add = with_client(parser, _compile).add_argument
     add("files", metavar="FILE", nargs="+", type=Path, help="the program; Relay may span several")
-    add("-t", "--target", required=True, help="a tag, TAG@REVISION, 'host', or a config as JSON")
+    add(
+        "-t",
+        "--target",
+        required=True,
+        help="a tag, TAG@REVISION, 'host', a TVM target string or JSON",
+    )
     add("-o", "--output", metavar="OUT", required=True, type=Path, help=_output_help())
     add("--emit", choices=get_args(Emit), help="what to emit, where OUT's extension does not say")
     add("--format", choices=get_args(Format), help="default: told from the text")
@@ -64,8 +69,8 @@ def _compile(client: Client, arguments: argparse.Namespace) -> None:
         raise OSError(errno.ENOENT, "No such folder", str(output.parent))
     if any(output.resolve() == file.resolve() for file in arguments.files):
         raise ArgumentError(f"{output} is also an input")
-    is_config = arguments.target.lstrip().startswith("{")
-    target = target_field(read_document(arguments.target) if is_config else arguments.target)
+    is_config = arguments.target.lstrip().startswith("{") or " -" in arguments.target
+    target = target_field(read_config(arguments.target) if is_config else arguments.target)
     options: Any = {
         n: getattr(arguments, n) for n in _PASSED_ON if getattr(arguments, n) is not None
     }

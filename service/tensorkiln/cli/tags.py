@@ -5,81 +5,68 @@ import json
 import sys
 from pathlib import Path
 
-import yaml
-
 from tensorkiln.atomic import atomic_output
-from tensorkiln.cli.terminal import print_json, print_table, read_document, subcommands
+from tensorkiln.cli import tag_edits
+from tensorkiln.cli.tag_output import print_differences, print_revisions, print_tag
+from tensorkiln.cli.terminal import print_json, print_table, subcommands
 from tensorkiln.client.synchronous import Client
-from tensorkiln.errors import ArgumentError
-from tensorkiln.schema.problem import Fault, validated
-from tensorkiln.schema.tag import Tag, TagFile
+from tensorkiln.cpu import host_config
+from tensorkiln.schema.documents import write_yaml
+from tensorkiln.schema.tag import Tag
 
 
 def define(parser: argparse.ArgumentParser) -> None:
     add = subcommands(parser)
-    add("list", _list)
-    for name, action in {"show": _show, "delete": _delete, "history": _history}.items():
-        add(name, action).add_argument("name")
-    register, import_ = add("register", _register), add("import", _import)
-    register.add_argument("name")
-    register.add_argument("config", help="a JSON object, a JSON or YAML file, or - for stdin")
-    import_.add_argument("file", help="as `kiln tags export` writes it, or - for stdin")
-    for command in (register, import_):
-        command.add_argument("--override", action="store_true", help="replace an existing tag")
+    add("list", _list).add_argument("words", nargs="*", help="only tags that hold all of these")
+    add("show", _show).add_argument("name")
+    add("history", _history).add_argument("name")
+    diff = add("diff", _diff)
+    diff.add_argument("before", help="NAME or NAME@REVISION")
+    diff.add_argument("after", nargs="?", help="default: the first tag's current revision")
     add("export", _export).add_argument("-o", "--output", type=Path, help="a .yaml or .json file")
+    add("detect", _detect)
+    tag_edits.define(add)
 
 
 def _list(client: Client, arguments: argparse.Namespace) -> None:
-    """list every tag"""
-    targets = client.list_tags()
+    """list tags"""
+    tags = client.search_tags(" ".join(arguments.words))
     if arguments.json:
-        return print_json({name: target.config for name, target in targets.items()})
-    return print_table(
-        ["name", "kind", "backend", "hardware"],
-        ([name, t.kind, t.backend, t.mcpu or t.arch or "-"] for name, t in targets.items()),
-    )
+        return print_json({tag.name: tag.config for tag in tags})
+    return print_table(["name", "kind", "backend", "hardware", "remarks"], map(_row, tags))
+
+
+def _row(tag: Tag) -> list[str]:
+    target = tag.target
+    remarks = filter(None, [tag.alias and f"-> {tag.alias}", tag.deprecated and "deprecated"])
+    hardware = target.arch or target.mcpu or target.cpu_architecture or "-"
+    return [tag.name, target.kind, target.backend, hardware, ", ".join(remarks)]
 
 
 def _show(client: Client, arguments: argparse.Namespace) -> None:
     """show a tag's config; NAME@3 shows an earlier revision"""
-    _print_tag(client.get_tag(arguments.name), arguments.json)
-
-
-def _register(client: Client, arguments: argparse.Namespace) -> None:
-    """validate a config and store it under a name"""
-    client.register_tag(arguments.name, read_document(arguments.config), arguments.override)
-    _show(client, arguments)
-
-
-def _delete(client: Client, arguments: argparse.Namespace) -> None:
-    """delete a tag; pins to its revisions keep working"""
-    client.delete_tag(arguments.name)
-    if arguments.json:
-        print_json({"deleted": arguments.name})
+    print_tag(client.get_tag(arguments.name), arguments.json)
 
 
 def _history(client: Client, arguments: argparse.Namespace) -> None:
     """list a tag's revisions, newest first"""
-    _print_revisions(client.tag_history(arguments.name), arguments.json)
+    print_revisions(client.tag_history(arguments.name), arguments.json)
 
 
-def _import(client: Client, arguments: argparse.Namespace) -> None:
-    """register every tag in a file, or none"""
-    try:
-        configs = validated(TagFile, read_document(arguments.file), arguments.file).tags
-    except Fault as error:
-        raise ArgumentError(str(error)) from None
-    _print_revisions(client.import_tags(configs, arguments.override), arguments.json)
+def _diff(client: Client, arguments: argparse.Namespace) -> None:
+    """show how two revisions or tags differ"""
+    after = arguments.after or arguments.before.partition("@")[0]
+    found = client.diff_tags(arguments.before, after)
+    return print_json(found) if arguments.json else print_differences(found)
 
 
 def _export(client: Client, arguments: argparse.Namespace) -> None:
     """write every tag as YAML or JSON"""
-    configs = {name: target.config for name, target in client.list_tags().items()}
-    document = {"format_version": 1, "tags": configs}
-    if arguments.json or (arguments.output and arguments.output.suffix == ".json"):
+    document = {"format_version": 1, "tags": client.export_tags()}
+    if arguments.json or (arguments.output and arguments.output.suffix.lower() == ".json"):
         text = json.dumps(document, indent=2) + "\n"
     else:
-        text = yaml.safe_dump(document, sort_keys=False)
+        text = write_yaml(document)
     if arguments.output:
         with atomic_output(arguments.output) as file:
             file.write(text.encode())
@@ -87,25 +74,6 @@ def _export(client: Client, arguments: argparse.Namespace) -> None:
         sys.stdout.write(text)
 
 
-def _print_tag(tag: Tag, as_json: bool) -> None:
-    if as_json:
-        return print_json(tag)
-    print(f"# {tag.name}@{tag.revision}, by {tag.author} at {tag.created_at:%Y-%m-%d %H:%M} UTC")
-    return print(yaml.safe_dump(tag.config, sort_keys=False), end="")
-
-
-def _print_revisions(tags: list[Tag], as_json: bool) -> None:
-    if as_json:
-        return print_json(tags)
-    return print_table(
-        ["tag", "utc", "author", "config"],
-        (
-            [
-                f"{tag.name}@{tag.revision}",
-                f"{tag.created_at:%Y-%m-%d %H:%M}",
-                tag.author,
-                json.dumps(tag.config) if tag.config else "deleted",
-            ]
-            for tag in tags
-        ),
-    )
+def _detect(client: Client, arguments: argparse.Namespace) -> None:
+    """print a config for this machine's CPU; it needs no server"""
+    print_json(host_config())

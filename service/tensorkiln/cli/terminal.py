@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from tensorkiln.client.synchronous import Client
 from tensorkiln.errors import ArgumentError
+from tensorkiln.schema.problem import Fault
 
 Action = Callable[[Client, argparse.Namespace], None]
 
@@ -20,13 +23,18 @@ def with_client(parser: argparse.ArgumentParser, action: Action) -> argparse.Arg
     """Make `action` what a command does. The token is no flag, as command lines are public."""
 
     def run(arguments: argparse.Namespace) -> None:
-        with Client(arguments.url) as client:
+        with Client(arguments.url) as client, warnings.catch_warnings():
+            warnings.showwarning = _show_warning
             action(client, arguments)
 
     parser.add_argument("--url", help="the server (default: KILN_URL, or http://127.0.0.1:8000)")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run)
     return parser
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"kiln: warning: {message}", file=sys.stderr)
 
 
 def subcommands(
@@ -39,24 +47,36 @@ def subcommands(
     )
 
 
-def read_document(text_or_path: str) -> dict[str, Any]:
-    """A JSON or YAML object, given inline, as a file's name, or on standard input as `-`."""
-    import yaml
+def read_file(name: str) -> dict[str, Any]:
+    """A JSON or YAML object in a file or, as `-`, on standard input."""
+    return _object(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), name)
 
-    is_inline = text_or_path.lstrip().startswith("{")
-    where = "the config" if is_inline else text_or_path
-    if is_inline:
-        text = text_or_path
-    else:
-        content = sys.stdin.buffer.read() if where == "-" else Path(where).read_bytes()
-        text = content.decode("utf-8-sig", "replace")
+
+def read_config(given: str) -> dict[str, Any]:
+    """A config object or a TVM target string, or else the name of a file that holds an object."""
+    from tensorkiln.schema.target_kinds import is_target_string
+    from tensorkiln.schema.tvm import read_target_string
+
+    if given.lstrip().startswith("{"):
+        return _object(given, "the config")
+    if not is_target_string(given) or os.path.exists(given):
+        return read_file(given)
     try:
-        document = json.loads(text) if where.endswith(".json") else yaml.safe_load(text)
-    except (ValueError, yaml.YAMLError) as error:
-        raise ArgumentError(f"cannot read {where}: {error}") from None
+        return read_target_string(given)
+    except ValueError as error:
+        raise ArgumentError(f"cannot read the target string: {error}") from None
+
+
+def _object(content: bytes | str, where: str) -> dict[str, Any]:
+    from tensorkiln.schema.documents import read_document
+
+    try:
+        document = read_document(content, f"cannot read {where}")
+    except Fault as error:
+        raise ArgumentError(str(error)) from None
     if not isinstance(document, dict):
         raise ArgumentError(f"{where} must hold an object")
-    return dict(to_jsonable_python(document))
+    return document
 
 
 def print_json(value: Any) -> None:

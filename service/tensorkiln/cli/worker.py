@@ -9,7 +9,14 @@ from tensorkiln.errors import ArgumentError
 from tensorkiln.settings import Settings
 from tensorkiln.worker.process import run_worker
 
-_OF_THE_API = ("host", "port", "max_source_bytes", "queue_expiry")
+_OF_THE_API = (
+    "host",
+    "port",
+    "max_source_bytes",
+    "queue_expiry",
+    "max_queued_jobs",
+    "requests_per_second",
+)
 
 
 def define(parser: argparse.ArgumentParser) -> None:

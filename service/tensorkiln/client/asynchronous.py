@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import httpx
 
 from tensorkiln.artifact import Artifact
+from tensorkiln.client import administration as edits
+from tensorkiln.client.administration import Config
 from tensorkiln.client.events import EventReader
 from tensorkiln.client.exchange import Call, Connection, Finished, Reply, Steps, advance
-from tensorkiln.client.protocol import CompileOptions, Config, JobHandle, Protocol, TargetLike
+from tensorkiln.client.protocol import CompileOptions, JobHandle, Protocol, TargetLike
 from tensorkiln.client.upload import Sources, Upload
+from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
 from tensorkiln.schema.job import JobEvent, JobStatus
-from tensorkiln.schema.tag import Tag
+from tensorkiln.schema.tag import Difference, Tag, TagChange, TagPage
 from tensorkiln.schema.target import Target
 
 T = TypeVar("T")
@@ -64,19 +67,65 @@ class AsyncClient:
         return await self._run(self._protocol.list_jobs(state, limit))
 
     async def register_tag(
-        self, name: str, config: Config, override: bool = False, *, timeout: float | None = None
+        self,
+        name: str,
+        config: Config,
+        override: bool = False,
+        *,
+        if_revision: int | None = None,
+        timeout: float | None = None,
     ) -> Target:
-        return (
-            await self._run(self._protocol.register_tag(name, config, override, timeout))
-        ).target
+        call = edits.registration(name, override, if_revision, config=config)
+        return (await self._run(self._protocol.edit(Tag, call, timeout))).target
+
+    async def alias_tag(
+        self, name: str, to: str, override: bool = False, *, if_revision: int | None = None
+    ) -> Tag:
+        call = edits.registration(name, override, if_revision, alias=to)
+        return await self._run(self._protocol.edit(Tag, call))
+
+    async def deprecate_tag(
+        self, name: str, advice: str | None, *, if_revision: int | None = None
+    ) -> Tag:
+        return await self._run(
+            self._protocol.edit(Tag, edits.deprecation(name, advice, if_revision))
+        )
+
+    async def roll_back_tag(
+        self,
+        name: str,
+        revision: int,
+        *,
+        if_revision: int | None = None,
+        timeout: float | None = None,
+    ) -> Tag:
+        call = edits.rollback(name, revision, if_revision)
+        return await self._run(self._protocol.edit(Tag, call, timeout))
+
+    async def delete_tag(self, name: str, *, if_revision: int | None = None) -> None:
+        await self._run(self._protocol.delete_tag(name, if_revision))
 
     async def import_tags(
         self, configs: Mapping[str, Config], override: bool = False, *, timeout: float | None = None
     ) -> list[Tag]:
-        return (await self._run(self._protocol.import_tags(configs, override, timeout))).items
+        call = edits.importation(configs, override)
+        return (await self._run(self._protocol.edit(TagPage, call, timeout))).items
+
+    async def plan_tags(
+        self, configs: Mapping[str, Config], *, timeout: float | None = None
+    ) -> list[TagChange]:
+        return (
+            await self._run(self._protocol.plan(edits.importation(configs, True), timeout))
+        ).changes
+
+    async def export_tags(self) -> dict[str, dict[str, Any]]:
+        return await self._run(self._protocol.export_tags())
 
     async def list_tags(self) -> dict[str, Target]:
-        return await self._run(self._protocol.list_tags())
+        return {tag.name: tag.target for tag in await self.search_tags()}
+
+    async def search_tags(self, words: str = "") -> list[Tag]:
+        return await self._run(self._protocol.search_tags(words))
 
     async def get_tag(self, name: str) -> Tag:
         return await self._run(self._protocol.get_tag(name))
@@ -84,8 +133,44 @@ class AsyncClient:
     async def tag_history(self, name: str) -> list[Tag]:
         return await self._run(self._protocol.tag_history(name))
 
-    async def delete_tag(self, name: str) -> None:
-        await self._run(self._protocol.delete_tag(name))
+    async def diff_tags(self, before: str, after: str) -> list[Difference]:
+        return await self._run(self._protocol.diff_tags(before, after))
+
+    async def create_token(
+        self,
+        role: Role,
+        project: str = DEFAULT_PROJECT,
+        *,
+        name: str | None = None,
+        expires_in: float | None = None,
+    ) -> NewToken:
+        return await self._run(
+            self._protocol.create_token(
+                role=role, project=project, name=name, expires_in=expires_in
+            )
+        )
+
+    async def list_tokens(self) -> list[Token]:
+        return await self._run(self._protocol.list_tokens())
+
+    async def revoke_token(self, token_id: str) -> None:
+        await self._run(self._protocol.revoke_token(token_id))
+
+    async def list_projects(self) -> list[Project]:
+        return await self._run(self._protocol.list_projects())
+
+    async def limit_project(
+        self,
+        name: str,
+        *,
+        max_queued_jobs: int | None = None,
+        requests_per_second: float | None = None,
+    ) -> Project:
+        limits = {"max_queued_jobs": max_queued_jobs, "requests_per_second": requests_per_second}
+        return await self._run(self._protocol.limit_project(name, **limits))
+
+    async def audit_log(self, *, limit: int = 100) -> list[AuditEvent]:
+        return await self._run(self._protocol.audit_log(limit))
 
     async def _run(self, steps: Steps[T]) -> T:
         reply = None
@@ -135,7 +220,8 @@ class AsyncJob(JobHandle):
                 async with self._client._http.stream(**reader.arguments()) as response:
                     if not response.is_success:
                         await response.aread()
-                        raise reader.refusal(response)
+                        await asyncio.sleep(reader.pause_after(response))
+                        continue
                     async for line in response.aiter_lines():
                         if event := reader.feed(line):
                             yield event

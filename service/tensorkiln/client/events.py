@@ -4,7 +4,7 @@ from typing import Any
 
 import httpx
 
-from tensorkiln.client.exchange import Call, Connection, problem_of
+from tensorkiln.client.exchange import Call, Connection, Reply, problem_of
 from tensorkiln.client.protocol import job_path
 from tensorkiln.errors import error_for
 from tensorkiln.schema.job import LIVE_STATES, JobEvent
@@ -24,14 +24,16 @@ class EventReader:
         arguments["headers"]["Last-Event-ID"] = self._last_id
         return arguments
 
-    def refusal(self, response: httpx.Response) -> Exception:
-        return error_for(problem_of(response))
-
-    def pause_after(self, error: httpx.RequestError) -> float:
+    def pause_after(self, reply: Reply) -> float:
+        """Seconds until the next try after a failure. Raises, if there is to be none."""
         self._failures += 1
-        if self._failures > self._connection.retries:
-            raise self._connection.unreachable(error) from None
-        return self._connection.backoff(self._failures - 1)
+        is_last = self._failures > self._connection.retries
+        if isinstance(reply, httpx.RequestError):
+            if is_last:
+                raise self._connection.unreachable(reply) from None
+        elif is_last or reply.status_code != 429:
+            raise error_for(problem_of(reply))
+        return self._connection.pause(self._failures - 1, reply)
 
     def feed(self, line: str) -> JobEvent | None:
         self._failures = 0

@@ -1,22 +1,27 @@
 """One request and its retries, as steps for a client to carry out."""
 
 import hashlib
+import math
 import os
 import random
+import time
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from tensorkiln import __version__
 from tensorkiln.client.upload import Upload
-from tensorkiln.errors import ArgumentError, IntegrityError, UnreachableError, error_for
+from tensorkiln.errors import ArgumentError, IntegrityError, LimitError, UnreachableError, error_for
 from tensorkiln.schema.problem import Problem
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _WORTH_RETRYING = (429, 502, 503, 504)
+# Short enough for any proxy's idle time limit.
+_LONG_POLL_SECONDS = 25
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
@@ -31,6 +36,21 @@ class Call:
     """Seconds for which the server was asked to hold the request."""
     is_download: bool = False
     is_repeatable: bool = True
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        self._at = time.monotonic() + (math.inf if seconds is None else seconds)
+
+    @property
+    def next_wait(self) -> float:
+        return max(0, min(_LONG_POLL_SECONDS, self._at - time.monotonic()))
+
+
+def escaped(segment: str) -> str:
+    """Dots too, where they would be taken for a step up the path."""
+    return quote(segment, safe="@") if segment.strip(".") else segment.replace(".", "%2E")
 
 
 T = TypeVar("T")
@@ -74,25 +94,27 @@ class Connection:
             "url": f"{self.url}{call.path}",
             "params": {name: value for name, value in call.params.items() if value is not None},
             "json": call.json,
-            "headers": self.headers | length,
+            "headers": self.headers | call.headers | length,
             "timeout": httpx.Timeout(self.timeout, read=self.timeout + call.waits),
         }
 
     def send(self, call: Call) -> Steps[httpx.Response]:
-        attempt = 0
+        attempt, throttled = 0, 0.0
         while True:
             reply: Reply = yield call
             error, is_transient = self._judge(call, reply)
             if error is None:
                 assert isinstance(reply, httpx.Response)
                 return reply
-            if not is_transient or attempt >= self.retries:
+            pause = self.pause(attempt, reply)
+            # Being told to wait is no failure, so for a while it uses up no retry.
+            if isinstance(error, LimitError) and self.retries and throttled + pause <= self.timeout:
+                throttled += pause
+            elif is_transient and attempt < self.retries:
+                attempt += 1
+            else:
                 raise error
-            asked = (
-                reply.headers.get("retry-after", "") if isinstance(reply, httpx.Response) else ""
-            )
-            yield max(self.backoff(attempt), min(60, int(asked)) if asked.isdecimal() else 0)
-            attempt += 1
+            yield pause
 
     def fetch(self, model: type[M], call: Call) -> Steps[M]:
         response = yield from self.send(call)
@@ -101,8 +123,12 @@ class Connection:
         except ValidationError:
             raise UnreachableError(f"what answers at {self.url} is not TensorKiln") from None
 
-    def backoff(self, attempt: int) -> float:
-        return min(8, 0.25 * 2.0**attempt) * random.uniform(0.75, 1.25)
+    def pause(self, attempt: int, reply: Reply) -> float:
+        """Never less than `Retry-After`, up to a minute; and uneven, so that clients spread out."""
+        asked = reply.headers.get("retry-after", "") if isinstance(reply, httpx.Response) else ""
+        least = min(60, int(asked)) if asked.isdecimal() else 0
+        backoff = min(8, 0.25 * 2.0**attempt) * random.uniform(0.75, 1.25)
+        return max(backoff, least * random.uniform(1, 1.25))
 
     def unreachable(self, error: httpx.RequestError) -> UnreachableError:
         return UnreachableError(f"cannot reach {self.url}: {str(error) or type(error).__name__}")

@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import httpx
 
 from tensorkiln.artifact import Artifact
+from tensorkiln.client import administration as edits
+from tensorkiln.client.administration import Config
 from tensorkiln.client.events import EventReader
 from tensorkiln.client.exchange import Call, Connection, Finished, Reply, Steps, advance
-from tensorkiln.client.protocol import CompileOptions, Config, JobHandle, Protocol, TargetLike
+from tensorkiln.client.protocol import CompileOptions, JobHandle, Protocol, TargetLike
 from tensorkiln.client.upload import Sources
+from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
 from tensorkiln.schema.job import JobEvent, JobStatus
-from tensorkiln.schema.tag import Tag
+from tensorkiln.schema.tag import Difference, Tag, TagChange, TagPage
 from tensorkiln.schema.target import Target
 
 T = TypeVar("T")
@@ -22,7 +25,7 @@ class Client:
     """Talks to one server. `url` and `token` default to `KILN_URL` and `KILN_TOKEN`.
 
     `timeout` bounds each network step, in seconds. A transient failure is tried again up to
-    `retries` times, with growing pauses.
+    `retries` times, with growing pauses. A 429 is first waited out for up to `timeout`.
     """
 
     def __init__(
@@ -70,19 +73,71 @@ class Client:
         return self._run(self._protocol.list_jobs(state, limit))
 
     def register_tag(
-        self, name: str, config: Config, override: bool = False, *, timeout: float | None = None
+        self,
+        name: str,
+        config: Config,
+        override: bool = False,
+        *,
+        if_revision: int | None = None,
+        timeout: float | None = None,
     ) -> Target:
-        """Store a config under a name, and return the validated target."""
-        return self._run(self._protocol.register_tag(name, config, override, timeout)).target
+        """Store a config under a name, and return the validated target.
+
+        Here and below, `if_revision` makes a change only while the tag is at that revision.
+        """
+        call = edits.registration(name, override, if_revision, config=config)
+        return self._run(self._protocol.edit(Tag, call, timeout)).target
+
+    def alias_tag(
+        self, name: str, to: str, override: bool = False, *, if_revision: int | None = None
+    ) -> Tag:
+        """Point a name at a tag, which it then follows, or at `name@revision`."""
+        call = edits.registration(name, override, if_revision, alias=to)
+        return self._run(self._protocol.edit(Tag, call))
+
+    def deprecate_tag(
+        self, name: str, advice: str | None, *, if_revision: int | None = None
+    ) -> Tag:
+        """Have each compile for a tag warn with `advice`. None lifts the warning."""
+        return self._run(self._protocol.edit(Tag, edits.deprecation(name, advice, if_revision)))
+
+    def roll_back_tag(
+        self,
+        name: str,
+        revision: int,
+        *,
+        if_revision: int | None = None,
+        timeout: float | None = None,
+    ) -> Tag:
+        """Make a new revision that is a copy of an earlier one."""
+        call = edits.rollback(name, revision, if_revision)
+        return self._run(self._protocol.edit(Tag, call, timeout))
+
+    def delete_tag(self, name: str, *, if_revision: int | None = None) -> None:
+        self._run(self._protocol.delete_tag(name, if_revision))
 
     def import_tags(
         self, configs: Mapping[str, Config], override: bool = False, *, timeout: float | None = None
     ) -> list[Tag]:
-        """Register all of the tags, or none."""
-        return self._run(self._protocol.import_tags(configs, override, timeout)).items
+        """Register all of the tags, or none. It takes what `export_tags` gives."""
+        call = edits.importation(configs, override)
+        return self._run(self._protocol.edit(TagPage, call, timeout)).items
+
+    def plan_tags(
+        self, configs: Mapping[str, Config], *, timeout: float | None = None
+    ) -> list[TagChange]:
+        """What `import_tags` with `override` would change and have rebuilt. Nothing is stored."""
+        return self._run(self._protocol.plan(edits.importation(configs, True), timeout)).changes
+
+    def export_tags(self) -> dict[str, dict[str, Any]]:
+        return self._run(self._protocol.export_tags())
 
     def list_tags(self) -> dict[str, Target]:
-        return self._run(self._protocol.list_tags())
+        return {tag.name: tag.target for tag in self.search_tags()}
+
+    def search_tags(self, words: str = "") -> list[Tag]:
+        """The tags that hold each word in their name or config."""
+        return self._run(self._protocol.search_tags(words))
 
     def get_tag(self, name: str) -> Tag:
         return self._run(self._protocol.get_tag(name))
@@ -91,8 +146,48 @@ class Client:
         """Newest first."""
         return self._run(self._protocol.tag_history(name))
 
-    def delete_tag(self, name: str) -> None:
-        self._run(self._protocol.delete_tag(name))
+    def diff_tags(self, before: str, after: str) -> list[Difference]:
+        """Each is a name or `name@revision`."""
+        return self._run(self._protocol.diff_tags(before, after))
+
+    def create_token(
+        self,
+        role: Role,
+        project: str = DEFAULT_PROJECT,
+        *,
+        name: str | None = None,
+        expires_in: float | None = None,
+    ) -> NewToken:
+        """`expires_in` is in seconds. The token's `secret` cannot be had again."""
+        return self._run(
+            self._protocol.create_token(
+                role=role, project=project, name=name, expires_in=expires_in
+            )
+        )
+
+    def list_tokens(self) -> list[Token]:
+        return self._run(self._protocol.list_tokens())
+
+    def revoke_token(self, token_id: str) -> None:
+        self._run(self._protocol.revoke_token(token_id))
+
+    def list_projects(self) -> list[Project]:
+        return self._run(self._protocol.list_projects())
+
+    def limit_project(
+        self,
+        name: str,
+        *,
+        max_queued_jobs: int | None = None,
+        requests_per_second: float | None = None,
+    ) -> Project:
+        """Replace a project's limits. None leaves one to the server's setting."""
+        limits = {"max_queued_jobs": max_queued_jobs, "requests_per_second": requests_per_second}
+        return self._run(self._protocol.limit_project(name, **limits))
+
+    def audit_log(self, *, limit: int = 100) -> list[AuditEvent]:
+        """Newest first."""
+        return self._run(self._protocol.audit_log(limit))
 
     def _run(self, steps: Steps[T]) -> T:
         reply = None
@@ -143,7 +238,8 @@ class Job(JobHandle):
                 with self._client._http.stream(**reader.arguments()) as response:
                     if not response.is_success:
                         response.read()
-                        raise reader.refusal(response)
+                        time.sleep(reader.pause_after(response))
+                        continue
                     yield from filter(None, map(reader.feed, response.iter_lines()))
             except httpx.RequestError as error:
                 time.sleep(reader.pause_after(error))

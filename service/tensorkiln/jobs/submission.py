@@ -11,8 +11,10 @@ from tensorkiln.jobs.builds import queue_topic
 from tensorkiln.jobs.engine import Engine
 from tensorkiln.jobs.keys import queue_for, request_key
 from tensorkiln.schema.build import BuildSpec, Labels
+from tensorkiln.schema.problem import fault
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import build_events, builds, cache_entries, jobs, now
+from tensorkiln.store.turns import take_turn
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,17 @@ class Submitter:
     def __init__(self, storage: Storage, engine: Engine) -> None:
         self._database, self._bus, self._engine = storage.database, storage.bus, engine
 
-    def submit(self, submission: Submission, builders: frozenset[str]) -> Ticket:
+    def submit(
+        self, submission: Submission, builders: frozenset[str], max_queued: int | None = None
+    ) -> Ticket:
         """The job's row and its queue entry are committed together."""
         with self._database.write() as connection:
+            if max_queued:
+                take_turn(connection, f"queue of {submission.project}")
             build_id, cache = self._find_or_start(connection, submission, builders)
+            # Joining adds no work, and is how a caller carries on waiting, so it is never refused.
+            if max_queued and cache == "miss":
+                _check_queue(connection, submission.project, max_queued)
             ticket = _add_job(connection, submission, build_id, cache)
         self._bus.publish(queue_topic(submission.queue))
         return ticket
@@ -94,6 +103,16 @@ class Submitter:
                 connection.execute(build_events.insert(), event)
                 self._engine.enqueue(connection, build_id, submission.queue, submission.priority)
                 return build_id, "miss"
+
+
+def _check_queue(connection: sa.Connection, project: str, limit: int) -> None:
+    """Refusing rolls back the build that went over the limit."""
+    waiting = sa.select(sa.func.count()).where(
+        builds.c.state == "queued", builds.c.project == project
+    )
+    if connection.execute(waiting).scalar_one() > limit:
+        detail = f"project {project!r} may have {limit} jobs queued; wait for one, or cancel one"
+        raise fault("queue_full", detail, retry_after=2)
 
 
 def _add_job(

@@ -73,5 +73,7 @@ class JsonRequest(Input):
     sources: list[SourceEntry] = Field(min_length=1, max_length=MAX_SOURCES)
     weights: SourceEntry | None = Field(None, description="A .npz or .safetensors, for Relay.")
     inputs: SourceEntry | None = Field(None, description="A .npz of values for `verify`.")
-    target: str | dict[str, Any] | None = Field(None, description="A tag's name, or a config.")
+    target: str | dict[str, Any] | None = Field(
+        None, description="A tag, a target string or a config."
+    )
     options: dict[str, Any] = Field({}, description="The same options as in the query.")

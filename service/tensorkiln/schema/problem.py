@@ -19,13 +19,16 @@ STATUS_BY_CODE = {
     "unknown_job": 404,
     "unknown_source": 404,
     "unknown_tag": 404,
+    "unknown_token": 404,
     "method_not_allowed": 405,
     "request_timeout": 408,
     "job_cancelled": 409,
     "job_unfinished": 409,
     "tag_exists": 409,
+    "tag_in_use": 409,
     "toolchain_unavailable": 409,
     "artifact_gone": 410,
+    "revision_mismatch": 412,
     "too_large": 413,
     "unsupported_encoding": 415,
     "range_not_satisfiable": 416,
@@ -41,6 +44,8 @@ STATUS_BY_CODE = {
     "unknown_format": 422,
     "unsupported_program": 422,
     "verification_failed": 422,
+    "queue_full": 429,
+    "rate_limited": 429,
     "internal_error": 500,
     "no_capable_worker": 503,
     "not_ready": 503,
@@ -60,6 +65,8 @@ class Problem(Record):
     detail: str
     diagnostics: list[Diagnostic] = []
     job: str | None = None
+    retry_after: int | None = None
+    """Seconds, as in the header."""
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics)) or self.detail
@@ -81,7 +88,11 @@ class Fault(Exception):
 
 
 def fault(
-    code: str, detail: str, diagnostics: Sequence[Diagnostic] = (), job: str | None = None
+    code: str,
+    detail: str,
+    diagnostics: Sequence[Diagnostic] = (),
+    job: str | None = None,
+    retry_after: int | None = None,
 ) -> Fault:
     status = HTTPStatus(STATUS_BY_CODE[code])
     return Fault(
@@ -92,6 +103,7 @@ def fault(
             detail=detail,
             diagnostics=list(diagnostics),
             job=job,
+            retry_after=retry_after,
         )
     )
 
@@ -125,10 +137,10 @@ def explain(errors: Sequence[Any], keys: Sequence[str] = ()) -> str:
     """Word pydantic's errors for a person. `keys` are the top-level keys that exist."""
     sentences = []
     for error in errors[:5]:
-        key = ".".join(map(str, error["loc"]))[:200]
+        key = repr(".".join(map(str, error["loc"]))[:200])[1:-1]
         if error["type"] == "extra_forbidden":
             known = f" (the keys are {', '.join(keys)})" if len(error["loc"]) == 1 and keys else ""
-            sentences.append(f"unknown key {key!r}{known}")
+            sentences.append(f"unknown key '{key}'{known}")
         else:
             message = error["msg"].removeprefix("Value error, ")
             sentences.append(f"{key}: {message}" if key else message)

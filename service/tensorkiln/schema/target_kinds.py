@@ -1,17 +1,20 @@
 """What a config of each kind may hold.
 
 Values become compiler flags, so each has a pattern. Whether the compiler knows a CPU, a feature
-or an architecture is left to the compiler, which every build asks.
+or an AMD or Vulkan GPU is left to the compiler, which every build asks.
 """
 
 import re
-from typing import Annotated, Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, create_model, field_validator, model_validator
 
 from tensorkiln.schema.model import Input
+from tensorkiln.schema.nvidia import ptx_architecture
 from tensorkiln.schema.problem import fault, suggestion, validated
-from tensorkiln.schema.target import Target
+from tensorkiln.schema.target import DEFAULT_TRIPLE, Target
+from tensorkiln.schema.tvm import UNSERVED_KINDS, UNUSED_KEYS, read_target_string
 
 
 def _like(pattern: str, expected: str) -> AfterValidator:
@@ -37,11 +40,12 @@ Feature = Annotated[str, _like(r"[+-]\w[\w.-]*", "a feature with its sign, such 
 class _Kind(Input):
     kind: str
     backend: Literal["iree"] = "iree"
+    host: dict[str, Any] | str | None = None
 
 
 class _Llvm(_Kind):
     backend: Literal["iree", "xla"] = "iree"  # type: ignore[assignment]
-    mtriple: Triple
+    mtriple: Triple | None = None
     mcpu: Name | None = None
     mattr: list[Feature] = Field([], max_length=256)
     mabi: Name | None = None
@@ -56,9 +60,23 @@ class _Llvm(_Kind):
             )
         return mcpu
 
+    @model_validator(mode="after")
+    def _names_a_machine(self) -> Self:
+        if not (self.mtriple or self.mcpu or self.mattr):
+            raise ValueError(
+                "mtriple: Field required, unless mcpu or mattr describes an x86-64 CPU"
+            )
+        return self
+
 
 class _Cuda(_Kind):
     arch: Annotated[str, _like(r"sm_\d{2,3}[af]?", "a compute capability such as 'sm_80'")]
+
+    @field_validator("arch")
+    @classmethod
+    def _has_ptx(cls, arch: str) -> str:
+        ptx_architecture(arch)
+        return arch
 
 
 class _Rocm(_Kind):
@@ -78,11 +96,50 @@ KINDS: dict[str, type[_Kind]] = {
 }
 
 
-def build_target(config: dict[str, Any]) -> Target:
-    """Validate a config and return a fresh target, or refuse with the key at fault."""
+def build_target(config: dict[str, Any] | str) -> Target:
+    """Validate a config or a TVM target string into a fresh target, or name the key at fault."""
+    checked = _checked(_as_object(config, "config"), "config")
+    if "host" in checked:
+        checked["host"] = _host(_as_object(checked["host"], "config: host"))
+    return Target.model_validate(checked)
+
+
+def is_target_string(text: str) -> bool:
+    """No tag has a space in its name, or is named as a kind is."""
+    return text.partition(" ")[0] in KINDS or " -" in text
+
+
+def _as_object(config: dict[str, Any] | str, what: str) -> dict[str, Any]:
+    try:
+        return read_target_string(config) if isinstance(config, str) else config
+    except ValueError as error:
+        raise fault("invalid_target", f"{what}: {error}") from None
+
+
+def _host(host: dict[str, Any]) -> dict[str, Any]:
+    """The CPU that drives a device. Its share of a module is bytecode, so any will do."""
+    if "host" in host:
+        raise fault("invalid_target", "config: host.host: it is nested too deep")
+    if host.get("kind") != "llvm":
+        raise fault("invalid_target", "config: host.kind must be llvm")
+    checked = _checked({"mtriple": DEFAULT_TRIPLE} | host, "config: host")
+    return {key: value for key, value in checked.items() if key in host}
+
+
+def _checked(config: dict[str, Any], what: str) -> dict[str, Any]:
     kind = config.get("kind")
+    if isinstance(kind, str) and kind in UNSERVED_KINDS:
+        raise fault("invalid_target", f"{what}: kind {kind} is not served: {UNSERVED_KINDS[kind]}")
     if not isinstance(kind, str) or kind not in KINDS:
         near = suggestion(str(kind), KINDS)
-        raise fault("invalid_target", f"config: kind must be one of {', '.join(KINDS)}{near}")
-    checked = validated(KINDS[kind], config, f"{kind} config", "invalid_target")
-    return Target.model_validate(checked.model_dump(by_alias=True, exclude_defaults=True))
+        raise fault("invalid_target", f"{what}: kind must be one of {', '.join(KINDS)}{near}")
+    checked = validated(_with_tvm_keys(kind), config, f"{kind} {what}", "invalid_target")
+    return checked.model_dump(by_alias=True, exclude_defaults=True)
+
+
+@cache
+def _with_tvm_keys(kind: str) -> type[_Kind]:
+    fields: dict[str, Any] = {
+        key: (type_ | None, None) for key, type_ in UNUSED_KEYS.get(kind, {}).items()
+    }
+    return create_model(kind, __base__=KINDS[kind], **fields)

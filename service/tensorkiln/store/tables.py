@@ -32,6 +32,7 @@ def _required(name: str, type_: Any, *constraints: Any) -> sa.Column[Any]:
 
 
 # Append-only. A tag is its highest revision, and a revision with no config is a deletion.
+# An alias's revision holds the config that it led to when it was made.
 tag_revisions = sa.Table(
     "tag_revisions",
     metadata,
@@ -40,6 +41,20 @@ tag_revisions = sa.Table(
     sa.Column("config", _Json),
     _required("author", sa.Text),
     _required("created_at", _Time),
+    sa.Column("alias", sa.Text),
+    sa.Column("deprecated", sa.Text),
+    sa.Index("tag_revisions_by_alias", "alias"),
+)
+
+# Cache keys that were lately asked for by a tag's name, with no pin.
+tag_uses = sa.Table(
+    "tag_uses",
+    metadata,
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    _required("source", sa.Text),
+    _required("used_at", _Time),
+    sa.Index("tag_uses_by_time", "used_at"),
 )
 
 tokens = sa.Table(
@@ -50,8 +65,38 @@ tokens = sa.Table(
     _required("role", sa.Text),
     _required("project", sa.Text),
     _required("created_at", _Time),
+    sa.Column("name", sa.Text),
+    sa.Column("expires_at", _Time),
+    sa.Column("revoked_at", _Time),
     sa.UniqueConstraint("secret_sha256", name="tokens_secret"),
     sa.CheckConstraint("role IN ('admin', 'compile')", name="tokens_role"),
+)
+
+console_sessions = sa.Table(
+    "console_sessions",
+    metadata,
+    sa.Column("secret_sha256", sa.Text, primary_key=True),
+    _required("token_id", sa.Text, sa.ForeignKey("tokens.id", name="console_sessions_token")),
+    _required("expires_at", _Time),
+)
+
+projects = sa.Table(
+    "projects",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("max_queued_jobs", sa.Integer),
+    sa.Column("requests_per_second", sa.Double),
+)
+
+audit_events = sa.Table(
+    "audit_events",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    _required("at", _Time),
+    _required("actor", sa.Text),
+    _required("action", sa.Text),
+    _required("subject", sa.Text),
+    _required("detail", _Json),
 )
 
 # Blobs are shared, so a row here is a project's proof that it holds the bytes.

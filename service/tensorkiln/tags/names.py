@@ -4,11 +4,12 @@ import re
 
 from tensorkiln.schema.problem import fault
 from tensorkiln.schema.target_kinds import KINDS
+from tensorkiln.schema.tvm import UNSERVED_KINDS
 
 MAX_LENGTH = 128
 _PART = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
 _NAME = re.compile(rf"{_PART}(/{_PART})*")
-_RESERVED = {*KINDS, "composite", "host", "native"}
+_RESERVED = {*KINDS, *UNSERVED_KINDS, "composite", "host", "native"}
 
 
 def is_name(name: str) -> bool:

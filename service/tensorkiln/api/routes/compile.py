@@ -1,6 +1,7 @@
 """Submitting a program, with or without waiting for it."""
 
-import asyncio
+from string import punctuation
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
@@ -9,19 +10,21 @@ from tensorkiln.api.bodies import Body
 from tensorkiln.api.downloads import assemble, respond
 from tensorkiln.api.intake import Intake, read_request
 from tensorkiln.api.openapi import BINARY, compile_request
-from tensorkiln.api.service import Service, service_of
-from tensorkiln.jobs.submission import Ticket
+from tensorkiln.api.service import service_of
+from tensorkiln.schema.diagnostic import Diagnostic
 from tensorkiln.schema.job import JobStatus
 from tensorkiln.schema.problem import fault
 from tensorkiln.store.blobs import BlobLost
 
 router = APIRouter(prefix="/v1", tags=["compile"])
 
+_READABLE = punctuation.replace("%", " ")
 _HEADERS = {
     name: {"description": meaning, "schema": {"type": "string"}}
     for name, meaning in {
         "X-Kiln-Job": "The job that built the artifact.",
         "X-Kiln-Cache": "hit, miss, joined or equivalent.",
+        "X-Kiln-Warning": "Only for a deprecated tag: its advice, percent-encoded.",
         "ETag": "The artifact's SHA-256, in quotes.",
     }.items()
 }
@@ -41,8 +44,8 @@ async def compile_program(request: Request) -> Response:
     with Body(request) as body:
         intake = await read_request(request, body)
         if hit := await compiling.look_up(service, intake):
-            return respond(request, hit.download, _headers(hit.entry.job_id or "", "hit"))
-        ticket = await _submit(service, intake)
+            return respond(request, hit.download, _headers(intake, hit.entry.job_id or "", "hit"))
+        ticket = await compiling.submit_miss(service, intake)
 
     seconds = service.wait_seconds(intake.wait)
     job = await service.await_job(
@@ -57,7 +60,7 @@ async def compile_program(request: Request) -> Response:
         )
     except BlobLost:
         raise fault("not_ready", "the result was lost as it was stored; ask again") from None
-    return respond(request, download, _headers(ticket.job_id, ticket.cache))
+    return respond(request, download, _headers(intake, ticket.job_id, ticket.cache))
 
 
 @router.post("/jobs", status_code=202, openapi_extra=compile_request())
@@ -66,31 +69,20 @@ async def submit_job(request: Request, response: Response) -> JobStatus:
     service = service_of(request)
     with Body(request) as body:
         intake = await read_request(request, body)
-        if hit := await compiling.look_up(service, intake):
-            hit.download.content.close()
-            ticket = await asyncio.to_thread(_name_hit, service, intake, hit)
-        else:
-            ticket = await _submit(service, intake)
+        ticket = await compiling.start(service, intake)
     project = intake.submission.project
     job = await service.await_job(project, ticket.job_id, ticket.build_id, intake.wait or 0)
-    response.headers.update(_headers(ticket.job_id, ticket.cache))
+    response.headers.update(_headers(intake, ticket.job_id, ticket.cache))
     response.headers["Location"] = f"/v1/jobs/{ticket.job_id}"
-    return job.status.model_copy(update={"cache": ticket.cache})
+    notes = [
+        *(Diagnostic(severity="warning", message=w) for w in intake.warnings),
+        *job.status.notes,
+    ]
+    return job.status.model_copy(update={"cache": ticket.cache, "notes": notes})
 
 
-async def _submit(service: Service, intake: Intake) -> Ticket:
-    ticket = await compiling.submit(service, intake.submission, intake.uploads)
-    service.metrics.submissions.labels(ticket.cache).inc()
-    return ticket
-
-
-def _name_hit(service: Service, intake: Intake, hit: compiling.Hit) -> Ticket:
-    """The job that built it, unless that job's downloads would carry another request's names."""
-    job_id, build_id = hit.entry.job_id, hit.entry.build_id
-    if job_id and service.ledger.get(intake.submission.project, job_id).labels == intake.labels:
-        return Ticket(job_id, build_id, "hit")
-    return service.submitter.attach(intake.submission, build_id)
-
-
-def _headers(job_id: str, cache: str) -> dict[str, str]:
-    return {"X-Kiln-Job": job_id, "X-Kiln-Cache": cache}
+def _headers(intake: Intake, job_id: str, cache: str) -> dict[str, str]:
+    headers = {"X-Kiln-Job": job_id, "X-Kiln-Cache": cache}
+    if intake.warnings:
+        headers["X-Kiln-Warning"] = quote("; ".join(intake.warnings).strip(), _READABLE)
+    return headers

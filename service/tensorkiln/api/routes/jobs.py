@@ -11,6 +11,7 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from tensorkiln.api.access import caller_of
 from tensorkiln.api.downloads import assemble, respond
 from tensorkiln.api.openapi import BINARY
+from tensorkiln.api.paging import paged
 from tensorkiln.api.service import service_of
 from tensorkiln.jobs.builds import events_topic
 from tensorkiln.jobs.ledger import JOB_ID, Job
@@ -35,7 +36,7 @@ def list_jobs(
 ) -> JobPage:
     """The project's jobs, newest first."""
     found = service_of(request).ledger.page(caller_of(request).project, state, cursor, limit + 1)
-    return JobPage(items=found[:limit], next_cursor=found[limit - 1].id if found[limit:] else None)
+    return JobPage(**paged(found, limit, lambda job: job.id))
 
 
 @router.get("/{job_id}")

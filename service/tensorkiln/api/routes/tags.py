@@ -1,93 +1,64 @@
-"""The tag registry."""
+"""Reading the tag registry."""
 
-import asyncio
-from typing import Annotated
+import json
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from tensorkiln.api.access import admin_of
-from tensorkiln.api.bodies import Body
-from tensorkiln.api.openapi import json_body
-from tensorkiln.api.registration import register
+from tensorkiln.api.openapi import tag_file_content
+from tensorkiln.api.paging import Limit, NameCursor, NumberCursor, Search, paged
 from tensorkiln.api.service import service_of
-from tensorkiln.schema.options import MAX_WAIT
-from tensorkiln.schema.tag import Tag, TagFile, TagPage, TagRegistration
-from tensorkiln.tags.names import check_name
+from tensorkiln.schema.documents import write_yaml
+from tensorkiln.schema.tag import Tag, TagDiff, TagPage
+from tensorkiln.tags.differences import differences
 
 router = APIRouter(prefix="/v1", tags=["tags"])
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Wait = Annotated[float | None, Query(ge=0, le=MAX_WAIT)]
 
 
 @router.get("/tags")
 def list_tags(
-    request: Request,
-    cursor: Annotated[str | None, Query(pattern=r"^[!-~]+$")] = None,
-    limit: Limit = 500,
+    request: Request, cursor: NameCursor = None, limit: Limit = 500, search: Search = ""
 ) -> TagPage:
-    """Every tag at its current revision, by name."""
-    found = service_of(request).registry.page(cursor, limit + 1)
-    return TagPage(
-        items=found[:limit], next_cursor=found[limit - 1].name if found[limit:] else None
-    )
+    """Every tag at its current revision, by name; or those that hold each word of `search`."""
+    found = service_of(request).registry.page(cursor, limit + 1, search)
+    return TagPage(**paged(found, limit, lambda tag: tag.name))
 
 
 @router.get("/tags/{name:path}")
 def get_tag(request: Request, response: Response, name: str) -> Tag:
     """A tag's current revision or, as `name@3`, an earlier one."""
-    return _with_etag(response, service_of(request).registry.resolve(name))
-
-
-@router.put(
-    "/tags/{name:path}",
-    status_code=201,
-    responses={200: {"model": Tag, "description": "An existing tag was overridden."}},
-    openapi_extra=json_body(TagRegistration),
-)
-async def put_tag(
-    request: Request, response: Response, name: str, override: bool = False, wait: Wait = None
-) -> Tag:
-    """Register a config, once a worker has compiled a trial program for it."""
-    author = admin_of(request).name
-    with Body(request) as body:
-        config = (await body.json(TagRegistration)).config
-    [(tag, is_new)] = await register(service_of(request), {name: config}, author, override, wait)
-    response.status_code = 201 if is_new else 200
-    return _with_etag(response, tag)
-
-
-@router.delete("/tags/{name:path}", status_code=204)
-async def delete_tag(request: Request, name: str) -> None:
-    """Delete a tag. Its history stays, and pins to it keep working."""
-    author, service = admin_of(request).name, service_of(request)
-    check_name(name)
-    await asyncio.to_thread(service.registry.delete, name, author)
-    service.recent_tags.clear()
+    return with_etag(response, service_of(request).registry.get(name))
 
 
 @router.get("/tag-revisions")
 def list_tag_revisions(
-    request: Request,
-    name: str,
-    cursor: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
-    limit: Limit = 500,
+    request: Request, name: str, cursor: NumberCursor = None, limit: Limit = 500
 ) -> TagPage:
     """A tag's history, newest first. A revision with no config is a deletion."""
     found = service_of(request).registry.history(name, cursor, limit + 1)
-    next_cursor = str(found[limit - 1].revision) if found[limit:] else None
-    return TagPage(items=found[:limit], next_cursor=next_cursor)
+    return TagPage(**paged(found, limit, lambda tag: tag.revision))
 
 
-@router.post("/tag-imports", openapi_extra=json_body(TagFile))
-async def import_tags(request: Request, override: bool = False, wait: Wait = None) -> TagPage:
-    """Register many tags: all of them, or none."""
-    author = admin_of(request).name
-    with Body(request) as body:
-        configs = (await body.json(TagFile)).tags
-    stored = await register(service_of(request), configs, author, override, wait)
-    return TagPage(items=[tag for tag, _ in stored])
+@router.get("/tag-diffs")
+def diff_tags(request: Request, before: str, after: str) -> TagDiff:
+    """How two tags or revisions differ, as in `?before=lab/board@1&after=lab/board`."""
+    registry = service_of(request).registry
+    return TagDiff(differences=differences(registry.get(before), registry.get(after)))
 
 
-def _with_etag(response: Response, tag: Tag) -> Tag:
+@router.get(
+    "/tag-exports", response_class=Response, responses={200: {"content": tag_file_content()}}
+)
+def export_tags(
+    request: Request, format_: Annotated[Literal["json", "yaml"], Query(alias="format")] = "json"
+) -> Response:
+    """Every tag, as a file that an import takes."""
+    document = service_of(request).registry.export()
+    text = write_yaml(document) if format_ == "yaml" else json.dumps(document, indent=2) + "\n"
+    headers = {"Content-Disposition": f'attachment; filename="tags.{format_}"'}
+    return Response(text, headers=headers, media_type=f"application/{format_}")
+
+
+def with_etag(response: Response, tag: Tag) -> Tag:
     response.headers["ETag"] = f'"{tag.revision}"'
     return tag

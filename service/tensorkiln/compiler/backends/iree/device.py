@@ -7,12 +7,9 @@ from dataclasses import dataclass, field
 
 from tensorkiln.compiler.backends.iree import driver
 from tensorkiln.cpu import FEATURES
+from tensorkiln.schema.nvidia import ptx_architecture
 from tensorkiln.schema.problem import Fault, fault, suggestion
 from tensorkiln.schema.target import Target
-
-# IREE writes PTX for these. NVIDIA's driver compiles PTX for any newer GPU when it loads it.
-_PTX_VERSIONS = (60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 120, 121)
-_NEWER_GPUS = (90, 100, 101, 103, 110)
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ def _llvm(target: Target) -> Device:
         "--iree-hal-target-device=local",
         "--iree-hal-local-target-device-backends=llvm-cpu",
         "--iree-llvmcpu-debug-symbols=false",
-        f"--iree-llvmcpu-target-triple={target.mtriple}",
+        f"--iree-llvmcpu-target-triple={target.triple}",
         f"--iree-llvmcpu-target-cpu={target.mcpu or 'generic'}",
         f"--iree-llvmcpu-target-cpu-features={','.join(target.mattr)}",
     ]
@@ -62,14 +59,9 @@ def _llvm(target: Target) -> Device:
 
 
 def _cuda(target: Target) -> Device:
-    asked = int(re.sub(r"\D", "", target.arch or ""))
-    if asked not in _PTX_VERSIONS + _NEWER_GPUS:
-        known = ", ".join(f"sm_{n}" for n in sorted(_PTX_VERSIONS + _NEWER_GPUS))
-        raise _refusal(f"arch: must be one of {known}")
-    used = max(version for version in _PTX_VERSIONS if version <= asked)
-    flags = ["--iree-hal-target-device=cuda", f"--iree-cuda-target=sm_{used}"]
-    notes = [f"IREE cannot target {target.arch}, so this is PTX for sm_{used}, which runs there"]
-    return Device("gpu", "cuda", flags, ".ptx", notes=notes if used != asked else [])
+    used = ptx_architecture(target.arch or "")
+    flags = ["--iree-hal-target-device=cuda", f"--iree-cuda-target={used}"]
+    return Device("gpu", "cuda", flags, ".ptx", notes=target.notes)
 
 
 def _rocm(target: Target) -> Device:
