@@ -16,7 +16,7 @@ from tensorkiln import (
     WaitTimeoutError,
     load,
 )
-from tensorkiln.client import protocol
+from tensorkiln.client import exchange
 from tests.support.building import assert_same_values, stablehlo_of
 from tests.support.programs import MLP, MLP_INPUT, MLP_OUTPUT, SYNTAX_ERROR, adder, slow
 from tests.support.server import TARGET, eventually
@@ -79,7 +79,7 @@ def test_a_wait_can_time_out_and_a_job_be_cancelled(server, client):
 
 
 def test_a_compile_that_outlasts_one_request_is_still_one_job(client, monkeypatch):
-    monkeypatch.setattr(protocol, "_LONG_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(exchange, "_LONG_POLL_SECONDS", 0.05)
     before = len(client.list_jobs(limit=10_000))
     assert load(client.compile(adder(31), TARGET))([0, 1]).tolist() == [31, 32]
     assert len(client.list_jobs(limit=10_000)) == before + 1

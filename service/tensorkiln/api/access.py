@@ -1,6 +1,7 @@
 """Who is calling, and whether they may."""
 
 import ipaddress
+import shlex
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -124,4 +125,6 @@ def _require_local(request: Request) -> None:
         cause = "forwarded requests"
     else:
         return
-    raise fault("forbidden", f"until `kiln admin token create` is run, this server refuses {cause}")
+    folder = shlex.quote(str(service_of(request).settings.data_dir.absolute()))
+    command = f"kiln admin token create --role admin --data-dir {folder}"
+    raise fault("forbidden", f"this server refuses {cause} until it has a token: {command}")

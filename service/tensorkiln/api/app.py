@@ -2,12 +2,13 @@
 
 from functools import cache
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from tensorkiln import __version__
 from tensorkiln.api import openapi, problems
 from tensorkiln.api.access import AccessGate
+from tensorkiln.api.queries import refuse_unknown_parameters
 from tensorkiln.api.routes import access, compile, health, jobs, sources, tag_edits, tags
 from tensorkiln.api.service import Service
 
@@ -25,8 +26,10 @@ def create_app(service: Service | None = None) -> FastAPI:
         lifespan=(lambda _: service.running()) if service else None,
     )
     app.state.service = service
-    for routes in (compile, jobs, sources, tags, tag_edits, access, health):
-        app.include_router(routes.router)
+    app.include_router(compile.router)  # these read their own queries
+    for routes in (jobs, sources, tags, tag_edits, access):
+        app.include_router(routes.router, dependencies=[Depends(refuse_unknown_parameters)])
+    app.include_router(health.router)
     app.add_middleware(AccessGate)
     problems.install(app)
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]

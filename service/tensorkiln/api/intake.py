@@ -119,7 +119,10 @@ async def _read_form(body: Body, fields: dict[str, Any]) -> list[_Sent]:
 
 def _merge(fields: dict[str, Any], more: list[tuple[str, Any]]) -> dict[str, Any]:
     for name, value in more:
-        if fields.setdefault(name, value) != value:
+        first = fields.setdefault(name, value)
+        if first != value and (
+            name == "target" or _options({name: first}) != _options({name: value})
+        ):
             raise fault("invalid_request", f"{name[:64]!r} is given twice, with different values")
     return fields
 

@@ -4,6 +4,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from tensorkiln.api.service import service_of
 from tensorkiln.schema.problem import Fault, Problem, explain, fault
@@ -29,9 +30,21 @@ def install(app: FastAPI) -> None:
 
 async def _respond(request: Request, error: Exception) -> Response:
     response = problem_response(request, as_fault(request, error).problem)
-    if isinstance(error, HTTPException):
-        response.headers.update(error.headers or {})
+    if response.status_code == 405:
+        response.headers["Allow"] = ", ".join(_allowed_methods(request))
     return response
+
+
+def _allowed_methods(request: Request) -> list[str]:
+    """Starlette names only those of the first route with this path."""
+    return [
+        method
+        for method in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+        if any(
+            route.matches({**request.scope, "method": method})[0] == Match.FULL
+            for route in request.app.routes
+        )
+    ]
 
 
 def as_fault(request: Request, error: Exception) -> Fault:

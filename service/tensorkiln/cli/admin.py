@@ -1,6 +1,7 @@
 """kiln admin"""
 
 import argparse
+import sys
 from collections.abc import Callable
 
 from tensorkiln.cli.settings import add_settings, configured
@@ -9,6 +10,7 @@ from tensorkiln.errors import ArgumentError
 from tensorkiln.schema.access import TokenRequest
 from tensorkiln.schema.problem import Fault, validated
 from tensorkiln.store.storage import Storage
+from tensorkiln.store.tables import tag_revisions
 from tensorkiln.store.tokens import Tokens
 
 _ACTOR = "kiln admin"
@@ -33,8 +35,17 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 def _run(action: _Action, arguments: argparse.Namespace) -> None:
     with configured(arguments) as settings:
+        storage = Storage(settings)
+        print(f"kiln: using {storage.database.url}", file=sys.stderr)
+        # Only a server adds the built-in tags.
+        if not storage.database.read(tag_revisions.select().limit(1)):
+            print(
+                "kiln: warning: no server has run on this database; if one is running, "
+                "it is unaffected: pass its --data-dir or --database-url",
+                file=sys.stderr,
+            )
         try:
-            action(Tokens(Storage(settings)), arguments)
+            action(Tokens(storage), arguments)
         except Fault as error:
             raise ArgumentError(str(error)) from None
 

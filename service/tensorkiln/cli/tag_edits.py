@@ -37,6 +37,12 @@ def define(add: Callable[[str, Action], argparse.ArgumentParser]) -> None:
         command.add_argument(
             "--dry-run", action="store_true", help="show what would change and be rebuilt"
         )
+    for command in (register, rollback, import_):
+        command.add_argument(
+            "--timeout", type=float, metavar="SECONDS", help="give up on the trial compile"
+        )
+    for command in (alias, deprecate, delete):
+        command.set_defaults(timeout=None)
 
 
 def _register(client: Client, given: argparse.Namespace) -> None:
@@ -82,15 +88,16 @@ def _import(client: Client, given: argparse.Namespace) -> None:
     if given.dry_run:
         _plan(client, edits.importation(document["tags"], given.override), given)
     else:
-        print_revisions(client.import_tags(document["tags"], given.override), given.json)
+        tags = client.import_tags(document["tags"], given.override, timeout=given.timeout)
+        print_revisions(tags, given.json)
 
 
 def _edit(client: Client, call: Call, given: argparse.Namespace) -> None:
     if given.dry_run:
         _plan(client, call, given)
     else:
-        print_tag(client._run(client._protocol.edit(Tag, call)), given.json)
+        print_tag(client._run(client._protocol.edit(Tag, call, given.timeout)), given.json)
 
 
 def _plan(client: Client, call: Call, given: argparse.Namespace) -> None:
-    print_plan(client._run(client._protocol.plan(call)).changes, given.json)
+    print_plan(client._run(client._protocol.plan(call, given.timeout)).changes, given.json)

@@ -23,6 +23,7 @@ STATUS_BY_CODE = {
     "method_not_allowed": 405,
     "request_timeout": 408,
     "job_cancelled": 409,
+    "job_failed": 409,
     "job_unfinished": 409,
     "tag_exists": 409,
     "tag_in_use": 409,
@@ -115,7 +116,10 @@ def program_fault(code: str, message: str, **details: Any) -> Fault:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A clause that offers the known words nearest to `word`; empty when none is near."""
-    near = get_close_matches(word[:200], list(known), n=3)
+    word, words = word[:200], list(known)
+    pieces = [piece for piece in word.lower().split("/") if piece]
+    holding = [w for w in words if len(word) > 1 and pieces and all(p in w.lower() for p in pieces)]
+    near = sorted(holding, key=len)[:3] or get_close_matches(word, words, n=3)
     return f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
 
 

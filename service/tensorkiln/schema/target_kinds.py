@@ -14,6 +14,7 @@ from tensorkiln.schema.model import Input
 from tensorkiln.schema.nvidia import ptx_architecture
 from tensorkiln.schema.problem import fault, suggestion, validated
 from tensorkiln.schema.target import DEFAULT_TRIPLE, Target
+from tensorkiln.schema.triples import check_abi, check_triple
 from tensorkiln.schema.tvm import UNSERVED_KINDS, UNUSED_KEYS, read_target_string
 
 
@@ -32,6 +33,7 @@ Triple = Annotated[
         r"(x86_64|aarch64|arm64|armv[78]\w*|riscv(32|64))(-[\w.]+){1,4}",
         "an x86_64, aarch64, armv7 or riscv triple such as 'aarch64-linux-gnu'",
     ),
+    AfterValidator(check_triple),
 ]
 Name = Annotated[str, _like(r"\w[\w.-]*", "a name of letters, digits, '.', '_' and '-'")]
 Feature = Annotated[str, _like(r"[+-]\w[\w.-]*", "a feature with its sign, such as '+avx2'")]
@@ -66,6 +68,8 @@ class _Llvm(_Kind):
             raise ValueError(
                 "mtriple: Field required, unless mcpu or mattr describes an x86-64 CPU"
             )
+        if self.mabi:
+            check_abi(self.mabi, self.mtriple or DEFAULT_TRIPLE)
         return self
 
 

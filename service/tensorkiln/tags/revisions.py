@@ -99,16 +99,17 @@ class Revisions:
         return found
 
     def unknown(self, name: str, pin: int | None = None) -> Fault:
-        if pin is not None:
-            return fault("unknown_tag", f"tag {name[:200]!r} has no config at revision {pin}")
+        if pin is not None and self.latest(name):
+            return fault("unknown_tag", f"tag {name!r} has no config at revision {pin}")
         if name in UNSERVED:
             return fault("unknown_tag", f"TVM's tag {name!r} cannot be served: {UNSERVED[name]}")
-        # Neighbours by name, so that a typo costs the same however many tags there are.
+        # Few are compared, so that a typo stays cheap however many tags there are.
         column, near = tag_revisions.c.name, name if is_name(name) else ""
         names = CURRENT.with_only_columns(column).limit(_SUGGESTED_FROM)
-        sides = (
+        samples = (
             names.where(column >= near).order_by(column),
             names.where(column < near).order_by(column.desc()),
+            names.where(column.icontains(near.rpartition("/")[2], autoescape=True)),
         )
-        known = [each for side in sides for each in self._connection.scalars(side)]
+        known = sorted({each for sample in samples for each in self._connection.scalars(sample)})
         return fault("unknown_tag", f"there is no tag {name[:200]!r}{suggestion(name, known)}")

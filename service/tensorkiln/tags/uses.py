@@ -3,6 +3,7 @@
 Jobs cannot tell: a cache hit makes none, and it may have been built under another tag's name.
 """
 
+import threading
 from collections.abc import Iterable
 from datetime import timedelta
 
@@ -23,6 +24,7 @@ class Uses:
     def __init__(self, storage: Storage) -> None:
         self._database = storage.database
         self._unwritten: dict[tuple[str, str], str] = {}
+        self._writing = threading.Lock()
 
     def note(self, tags: Iterable[str], key: str, source: str) -> None:
         """In memory alone, since this is on the path of a cache hit."""
@@ -30,10 +32,15 @@ class Uses:
             self._unwritten[tag, key] = source
 
     def write(self) -> None:
-        noted, self._unwritten = self._unwritten, {}
+        """When this returns, all that was noted before the call is stored."""
+        with self._writing:
+            noted, self._unwritten = self._unwritten, {}
+            self._store(noted.copy())
+
+    def _store(self, noted: dict[tuple[str, str], str]) -> None:
         rows = [
             {"tag": tag, "key": key, "source": source, "used_at": now()}
-            for (tag, key), source in sorted(noted.copy().items())  # one lock order for all
+            for (tag, key), source in sorted(noted.items())  # one lock order for all
         ]
         if not rows:
             return

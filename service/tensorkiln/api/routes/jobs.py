@@ -91,6 +91,9 @@ async def get_log(request: Request, job_id: str) -> PlainTextResponse:
 async def get_artifact(request: Request, job_id: str, name: str) -> Response:
     """One of the names in the job's `artifacts`."""
     job = await _job(request, job_id)
+    if (error := job.status.error) and error.status >= 500:
+        # Its own status would invite a retry, and a job that has failed stays failed.
+        raise fault("job_failed", f"job {job_id} failed: {error.detail}", job=job_id)
     result = job.require_result()
     if name not in job.status.artifacts:
         raise fault("unknown_artifact", f"this job has {', '.join(job.status.artifacts)}")
