@@ -9,7 +9,7 @@ from tensorkiln import __version__
 from tensorkiln.schema.manifest import CompilerVersions
 
 # All of our own code that runs while a build's bytes are made.
-_FINGERPRINTED = ("compiler", "relay", "schema", "cpu.py")
+_FINGERPRINTED = ("compiler", "relay", "schema", "split", "cpu.py", "worker/staging.py")
 
 
 @cache
@@ -29,6 +29,6 @@ def _fingerprint() -> str:
     digest = hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         name = path.relative_to(package)
-        if name.parts[0] in _FINGERPRINTED:
+        if name.as_posix().startswith(_FINGERPRINTED):
             digest.update(f"{name.as_posix()}\0".encode() + path.read_bytes() + b"\0")
     return digest.hexdigest()[:16]

@@ -55,7 +55,7 @@ def _assemble(storage: Storage, name: str, result: BuildResult, labels: Labels) 
             }
             write_bundle(cast(IO[bytes], content), labels.manifest(result), modules)
     else:
-        content = _fetch(storage, result.files[0])
+        content = _fetch(storage, result.only_file())
         extension = PurePosixPath(result.files[0].name).suffix
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", PurePosixPath(labels.filenames[0]).stem)[:80]
     return Download(content, _MEDIA_TYPES[name], f"{stem or 'main'}{extension}")

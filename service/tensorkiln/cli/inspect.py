@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tensorkiln import bundle
+from tensorkiln.cli.plan_drawing import draw
 from tensorkiln.runtime.program import label_of
 from tensorkiln.schema.manifest import Manifest, ModuleLabel, Requirements
 
@@ -33,6 +34,8 @@ def _inspect(arguments: argparse.Namespace) -> None:
         print(described.model_dump_json(indent=2))
     else:
         print("\n".join(f"{name:10} {value}" for name, value in lines))
+        if isinstance(described, Manifest) and described.plan:
+            print("", *draw(described.plan, described.stages), sep="\n")
 
 
 def _manifest_lines(manifest: Manifest) -> Iterator[Line]:
@@ -41,7 +44,11 @@ def _manifest_lines(manifest: Manifest) -> Iterator[Line]:
     for source in manifest.sources:
         yield "source", f"{source.name} ({source.format}, sha256 {source.sha256})"
     yield "toolchain", f"{manifest.compiler.toolchain}, TensorKiln {manifest.compiler.tensorkiln}"
-    for stage in manifest.stages:
+    needs = {stage.device: stage.requires for stage in manifest.stages if manifest.plan}
+    for device, requires in needs.items():
+        yield "device", device
+        yield from _needs(requires)
+    for stage in [] if manifest.plan else manifest.stages:
         yield (
             "stage",
             f"{stage.file} on {stage.device} ({stage.size:,} bytes, sha256 {stage.sha256})",

@@ -12,11 +12,13 @@ from tensorkiln.compiler import frontends, mlir
 from tensorkiln.compiler.backends.interface import Backend
 from tensorkiln.compiler.backends.iree.backend import IreeBackend
 from tensorkiln.compiler.backends.xla.backend import XlaBackend
+from tensorkiln.compiler.composite.planner import plan_stages
 from tensorkiln.compiler.passes.shared import SHARED_PASSES, run_passes
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
 from tensorkiln.compiler.source import Source
 from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile
+from tensorkiln.schema.composite import COMPOSITE, Composite
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot
 from tensorkiln.schema.manifest import Stage
 from tensorkiln.schema.problem import Fault
@@ -34,10 +36,11 @@ def build(spec: BuildSpec, folder: Path, on_stage: Callable[[str], None]) -> Bui
     """Compile the sources in `folder`, named by their slots, and write the result beside them."""
     sources = [Source(source_slot(i), folder / source_slot(i)) for i in range(len(spec.sources))]
     attached = {name: folder / name for name in spec.attachments}
-    request = Request(sources, spec.options, **attached)
+    request = Request(sources, spec.options, keeps_pins=spec.target.kind == COMPOSITE, **attached)
     try:
         with mlir.session():
-            return _build(spec, request, folder, _Stopwatch(on_stage))
+            run = _plan if spec.target.kind == COMPOSITE else _build
+            return run(spec, request, folder, _Stopwatch(on_stage))
     except Fault as error:
         shown = [_with_excerpt(d, sources) for d in error.problem.diagnostics]
         raise Fault(error.problem.model_copy(update={"diagnostics": shown})) from None
@@ -81,6 +84,28 @@ def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -
         compiler=installed_compilers(),
         stages=[stage] if spec.product == "module" else [],
         notes=program.notes,
+        seconds=watch.seconds,
+    )
+
+
+def _plan(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -> BuildResult:
+    """The first step of a composite build. The worker has each stage built after it."""
+    composite = Composite.of(spec.target)
+    with watch.stage("target"):
+        for target in composite.targets:
+            BACK_ENDS[target.backend](target)  # so a device that gets no stage is checked too
+    with watch.stage("parse"):
+        program = FRONT_ENDS[spec.sources[0].format](request)
+    with watch.stage("plan"):
+        run_passes(program, SHARED_PASSES)
+        plan, drafts = plan_stages(program, composite, folder)
+    return BuildResult(
+        files=[],
+        signature=program.signature,
+        compiler=installed_compilers(),
+        notes=program.notes,
+        plan=plan,
+        drafts=drafts,
         seconds=watch.seconds,
     )
 

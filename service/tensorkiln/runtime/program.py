@@ -1,7 +1,6 @@
 """An artifact as a Python function."""
 
 import os
-from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -11,14 +10,14 @@ from tensorkiln import bundle
 from tensorkiln.artifact import Artifact
 from tensorkiln.errors import ArgumentError, ArtifactError, IncompatibleError
 from tensorkiln.runtime.requirements import check_requirements
-from tensorkiln.schema.manifest import Manifest, ModuleLabel
+from tensorkiln.runtime.stages import FlatFunction, StagedFunction
+from tensorkiln.schema.manifest import Manifest, ModuleLabel, Stage
+from tensorkiln.schema.plan import Plan
 from tensorkiln.schema.signature import Signature
 from tensorkiln.schema.xla_label import has_label, read_label
 
 if TYPE_CHECKING:
     from tensorkiln.runtime.values import Array
-
-FlatFunction = Callable[[Sequence["Array"]], list["Array"]]
 
 
 class Program:
@@ -66,6 +65,9 @@ def load(artifact: Artifact | bytes | str | os.PathLike[str]) -> Program:
     content = artifact if isinstance(artifact, bytes) else Path(artifact).read_bytes()
     if bundle.is_bundle(content):
         manifest = bundle.read_manifest(content)
+        if manifest.plan:
+            stages = [(each, _load_stage(content, each, manifest.plan)) for each in manifest.stages]
+            return Program(StagedFunction(manifest.plan, stages), manifest.signature, manifest)
         [stage] = manifest.stages
         module, backend = bundle.read_module(content, stage), stage.backend
         signature, requires = manifest.signature, stage.requires
@@ -76,6 +78,18 @@ def load(artifact: Artifact | bytes | str | os.PathLike[str]) -> Program:
     check_requirements(requires)
     run = _runtime_part(f"{backend}_module").Module(module, requires, signature.flat_outputs)
     return Program(run, signature, manifest)
+
+
+def _load_stage(content: bytes, stage: Stage, plan: Plan) -> FlatFunction:
+    module = bundle.read_module(content, stage)
+    try:
+        check_requirements(stage.requires)
+        run: FlatFunction = _runtime_part(f"{stage.backend}_module").Module(
+            module, stage.requires, [plan.values[name] for name in stage.outputs]
+        )
+    except IncompatibleError as error:
+        raise IncompatibleError(f"device {stage.device!r}: {error}") from None
+    return run
 
 
 def label_of(module: bytes) -> ModuleLabel:

@@ -7,6 +7,7 @@ share a build, such as file names and the tag's name, is in `Labels`.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
+from tensorkiln.schema.composite import COMPOSITE
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot, with_filenames
 from tensorkiln.schema.formats import Format
 from tensorkiln.schema.manifest import (
@@ -19,6 +20,7 @@ from tensorkiln.schema.manifest import (
 )
 from tensorkiln.schema.model import Input, Record, Sha256
 from tensorkiln.schema.options import Attachment, Emit, Options
+from tensorkiln.schema.plan import DraftStage, Plan
 from tensorkiln.schema.problem import fault
 from tensorkiln.schema.signature import Signature
 from tensorkiln.schema.target import Target
@@ -66,6 +68,8 @@ class BuildSpec(Input):
             raise fault("invalid_request", "inputs are used only with verify=true")
         if options.verify and options.emit not in ("module", "bundle"):
             raise fault("invalid_request", "verify=true runs a module: emit module or bundle")
+        if target.kind == COMPOSITE and options.verify:
+            raise fault("invalid_request", "verify=true is not implemented for a composite target")
         shaping = {name: getattr(options, name) for name in BuildOptions.model_fields}
         return cls(
             sources=list(sources),
@@ -99,8 +103,20 @@ class BuildResult(Record):
     stages: list[Stage] = []
     notes: list[Diagnostic] = []
     verification: Verification | None = None
+    plan: Plan | None = None
+    drafts: list[DraftStage] = []
+    """Only between the planning of a composite build and the compiles of its stages."""
     seconds: dict[str, float] = {}
     """By compile stage."""
+
+    def only_file(self) -> BuiltFile:
+        if len(self.files) > 1:
+            raise fault(
+                "invalid_request",
+                f"this program has {len(self.files)} stages on several devices, so it is no "
+                "single module; ask for emit=bundle",
+            )
+        return self.files[0]
 
 
 class Labels(Record):
@@ -133,6 +149,7 @@ class Labels(Record):
             options=self.options,
             compiler=result.compiler,
             stages=result.stages,
+            plan=result.plan,
             verification=result.verification,
             attachments=self.attachments,
             notes=with_filenames(result.notes, self.filenames),

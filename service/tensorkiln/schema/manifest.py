@@ -4,6 +4,7 @@ from typing import Any
 
 from tensorkiln.schema.diagnostic import Diagnostic
 from tensorkiln.schema.model import Record, Sha256
+from tensorkiln.schema.plan import Plan
 from tensorkiln.schema.signature import Signature
 from tensorkiln.schema.target import Target
 
@@ -29,6 +30,18 @@ class Stage(Record):
     sha256: Sha256
     size: int
     requires: Requirements
+    inputs: list[str] = []
+    """For a composite target, like the next two: names among the plan's values."""
+    outputs: list[str] = []
+    operations: dict[str, int] = {}
+    """How many of each StableHLO operation it holds."""
+
+    @property
+    def work(self) -> str:
+        """Its operations in words, the costly kinds first."""
+        names = sorted(self.operations, key=lambda n: n not in ("convolution", "dot_general"))
+        shown = (name for name in names if name not in ("constant", "broadcast_in_dim", "reshape"))
+        return ", ".join(f"{self.operations[name]} {name}" for name in shown) or "a copy"
 
 
 class ResolvedTarget(Record):
@@ -83,6 +96,8 @@ class Manifest(Record):
     """Those of the request's options that shaped the modules."""
     compiler: CompilerVersions
     stages: list[Stage]
+    plan: Plan | None = None
+    """Only for a composite target."""
     attachments: dict[str, Sha256] = {}
     """The digests of the `weights` and `inputs` parts."""
     verification: Verification | None = None

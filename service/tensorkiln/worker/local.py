@@ -10,7 +10,7 @@ from tensorkiln.artifact import Artifact
 from tensorkiln.bundle import write_bundle
 from tensorkiln.client.upload import Upload, split_attachments
 from tensorkiln.errors import error_for
-from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
+from tensorkiln.schema.build import BuildResult, BuildSpec, Labels, SourceRef
 from tensorkiln.schema.diagnostic import source_slot
 from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
@@ -22,6 +22,7 @@ from tensorkiln.tags.catalogue import BUILT_IN
 from tensorkiln.toolchain import installed_compilers
 from tensorkiln.worker.sandbox.exchange import Limits, Order
 from tensorkiln.worker.sandbox.launcher import Interrupted, OnEvent, Sandbox, open_result
+from tensorkiln.worker.staging import build_in_stages
 
 
 def compile_locally(
@@ -79,8 +80,12 @@ def _compile(
     limits = Limits(seconds=settings.compile_timeout, memory_bytes=settings.compile_memory_bytes)
 
     sandbox = Sandbox()
+
+    def build(spec: BuildSpec, folder: Path) -> BuildResult:
+        return sandbox.spawn(Order(spec=spec, limits=limits), folder).wait(on_event)
+
     try:
-        result = sandbox.spawn(Order(spec=spec, limits=limits), folder).wait(on_event)
+        result = build_in_stages(spec, folder, build, build)
     except Interrupted:
         raise fault("worker_lost", "the compiler's process was killed") from None
     finally:
@@ -91,7 +96,7 @@ def _compile(
         with open_result(folder, built.name) as file:
             files[built.name] = io.BytesIO(file.read())
     if options.emit != "bundle":
-        return Artifact(files[result.files[0].name].getvalue(), options.emit)
+        return Artifact(files[result.only_file().name].getvalue(), options.emit)
     labels = Labels.of(spec, [upload.name for upload in uploads], target, options.emit)
     write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
     return Artifact(bundle.getvalue())

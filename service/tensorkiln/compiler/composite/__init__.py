@@ -1,0 +1,1 @@
+"""Spreading one program over several devices: split, place, then cut into stages."""

@@ -1,0 +1,48 @@
+"""The entry function's top-level operations, and the device that each is given."""
+
+import math
+
+from jaxlib.mlir import ir
+
+from tensorkiln.compiler.mlir import operations
+
+# An attribute, so that it follows an operation through MLIR's own passes.
+_DEVICE = "tensorkiln.device"
+
+
+def device_of(op: ir.OpView) -> int | None:
+    return int(op.attributes[_DEVICE].value) if _DEVICE in op.attributes else None
+
+
+def assign(op: ir.OpView, device: int | None) -> None:
+    if device is not None:
+        op.attributes[_DEVICE] = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), device)
+    elif _DEVICE in op.attributes:
+        del op.attributes[_DEVICE]
+
+
+def short_name(op: ir.OpView) -> str:
+    return str(op.operation.name).partition(".")[2]
+
+
+def producer(value: ir.Value) -> ir.OpView | None:
+    return None if isinstance(value.owner, ir.Block) else value.owner.operation.opview
+
+
+def inputs_of(op: ir.OpView) -> list[ir.Value]:
+    """Its operands, and what its regions use from outside them."""
+    if not len(op.regions):
+        return list(op.operands)
+    nested = operations(op)
+    inner = {result for each in nested for result in each.results}
+    inner |= {a for each in nested for r in each.regions for b in r.blocks for a in b.arguments}
+    return list(dict.fromkeys(v for each in nested for v in each.operands if v not in inner))
+
+
+def byte_size(value: ir.Value) -> int:
+    if not isinstance(value.type, ir.RankedTensorType):
+        return 0
+    element = value.type.element_type
+    is_complex = isinstance(element, ir.ComplexType)
+    bits = 2 * element.element_type.width if is_complex else getattr(element, "width", 8)
+    return int(math.prod(value.type.shape) * -(-bits // 8))

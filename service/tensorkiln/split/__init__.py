@@ -1,0 +1,1 @@
+"""How one operator divides among devices. Plain arithmetic on shapes, so the API can list it."""
