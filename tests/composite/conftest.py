@@ -7,7 +7,6 @@ import pytest
 from tensorkiln import load
 from tensorkiln.bundle import write_bundle
 from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
-from tensorkiln.schema.composite import resolve_composite
 from tensorkiln.schema.formats import detect_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.target_kinds import build_target
@@ -33,7 +32,7 @@ class Spread:
             for index, (tag, rate) in enumerate(zip(tags, rates, strict=True))
         ]
         config = {"kind": "composite", "split": split, "devices": devices}
-        target = resolve_composite(config, lambda tag: (tag, BUILT_IN[tag]), build_target)
+        target = build_target(config, lambda tag: (tag, BUILT_IN[tag])).effective
         (folder / "source-0").write_text(text)
         source = SourceRef(sha256="0" * 64, format=detect_format(text.encode()))
         return BuildSpec(sources=[source], target=target)

@@ -9,7 +9,16 @@ from tensorkiln import __version__
 from tensorkiln.api import openapi, problems
 from tensorkiln.api.access import AccessGate
 from tensorkiln.api.queries import refuse_unknown_parameters
-from tensorkiln.api.routes import access, compile, health, jobs, sources, tag_edits, tags
+from tensorkiln.api.routes import (
+    access,
+    compile,
+    health,
+    jobs,
+    sources,
+    split_rules,
+    tag_edits,
+    tags,
+)
 from tensorkiln.api.service import Service
 
 
@@ -27,7 +36,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     )
     app.state.service = service
     app.include_router(compile.router)  # these read their own queries
-    for routes in (jobs, sources, tags, tag_edits, access):
+    for routes in (jobs, sources, tags, tag_edits, split_rules, access):
         app.include_router(routes.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(health.router)
     app.add_middleware(AccessGate)

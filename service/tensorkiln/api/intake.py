@@ -12,6 +12,7 @@ from tensorkiln.api.bodies import Body, parse_json
 from tensorkiln.api.service import service_of
 from tensorkiln.jobs.submission import Submission
 from tensorkiln.schema.build import BuildSpec, Labels, SourceRef
+from tensorkiln.schema.composite import COMPOSITE
 from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.options import Attachment, JsonRequest, Options, SourceEntry
@@ -137,7 +138,10 @@ def _checked_name(name: str | None) -> str:
 
 async def _resolve(request: Request, target: object) -> Resolution:
     if isinstance(target, dict) or (isinstance(target, str) and is_target_string(target)):
-        inline = build_target(target)
+        if isinstance(target, dict) and target.get("kind") == COMPOSITE:
+            inline = await asyncio.to_thread(service_of(request).registry.build, target)
+        else:
+            inline = build_target(target)
         return Resolution(ResolvedTarget(config=inline.config), inline.effective)
     if not isinstance(target, str) or not target:
         raise fault("invalid_request", "name a target, as in ?target=x86-64/v3; see GET /v1/tags")

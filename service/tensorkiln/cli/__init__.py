@@ -16,6 +16,7 @@ COMMANDS = {
     "inspect": "show what an artifact holds and needs",
     "tags": "list and manage target tags",
     "jobs": "list, follow and cancel jobs",
+    "split-rules": "list the operators that a composite target can split",
     "tokens": "make, list and revoke access tokens",
     "projects": "list projects and set their limits",
     "audit": "list what admins have changed",
@@ -38,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 name, help=summary, description=summary, allow_abbrev=False
             )
             if list(arguments[:1]) == [name]:
-                import_module(f"tensorkiln.cli.{name}").define(command)
+                import_module(f"tensorkiln.cli.{name.replace('-', '_')}").define(command)
         parsed = parser.parse_args(arguments)
         parsed.run(parsed)
         sys.stdout.flush()

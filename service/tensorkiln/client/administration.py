@@ -18,6 +18,7 @@ from tensorkiln.schema.access import (
     Token,
     TokenPage,
 )
+from tensorkiln.schema.plan import SplitRules
 from tensorkiln.schema.tag import Difference, Tag, TagDiff, TagPage, TagPlan
 from tensorkiln.schema.target import Target
 
@@ -97,6 +98,9 @@ class Administration:
 
     def search_tags(self, words: str) -> Steps[list[Tag]]:
         return self._items(TagPage, "/v1/tags", {"search": words or None})
+
+    def list_split_rules(self) -> Steps[SplitRules]:
+        return self._connection.fetch(SplitRules, Call("GET", "/v1/split-rules"))
 
     def tag_history(self, name: str) -> Steps[list[Tag]]:
         return self._items(TagPage, "/v1/tag-revisions", {"name": name})

@@ -15,6 +15,7 @@ from tensorkiln.client.protocol import CompileOptions, JobHandle, Protocol, Targ
 from tensorkiln.client.upload import Sources, Upload
 from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
 from tensorkiln.schema.job import JobEvent, JobStatus
+from tensorkiln.schema.plan import SplitRule
 from tensorkiln.schema.tag import Difference, Tag, TagChange, TagPage
 from tensorkiln.schema.target import Target
 
@@ -129,6 +130,9 @@ class AsyncClient:
 
     async def get_tag(self, name: str) -> Tag:
         return await self._run(self._protocol.get_tag(name))
+
+    async def list_split_rules(self) -> list[SplitRule]:
+        return (await self._run(self._protocol.list_split_rules())).items
 
     async def tag_history(self, name: str) -> list[Tag]:
         return await self._run(self._protocol.tag_history(name))

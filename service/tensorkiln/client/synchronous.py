@@ -15,6 +15,7 @@ from tensorkiln.client.protocol import CompileOptions, JobHandle, Protocol, Targ
 from tensorkiln.client.upload import Sources
 from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
 from tensorkiln.schema.job import JobEvent, JobStatus
+from tensorkiln.schema.plan import SplitRule
 from tensorkiln.schema.tag import Difference, Tag, TagChange, TagPage
 from tensorkiln.schema.target import Target
 
@@ -141,6 +142,9 @@ class Client:
 
     def get_tag(self, name: str) -> Tag:
         return self._run(self._protocol.get_tag(name))
+
+    def list_split_rules(self) -> list[SplitRule]:
+        return self._run(self._protocol.list_split_rules()).items
 
     def tag_history(self, name: str) -> list[Tag]:
         """Newest first."""

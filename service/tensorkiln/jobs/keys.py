@@ -9,7 +9,7 @@ from tensorkiln.cpu import host_architecture, host_features
 from tensorkiln.schema.build import BuildSpec
 from tensorkiln.schema.model import digest_of
 from tensorkiln.schema.target import Target
-from tensorkiln.schema.xla_isa import Isa, isa_of, local_levels
+from tensorkiln.schema.xla_isa import LEVELS, Isa, isa_of, local_levels
 from tensorkiln.toolchain import installed_compilers
 
 
@@ -19,7 +19,9 @@ def request_key(project: str, spec: BuildSpec) -> str:
 
 def queue_for(target: Target, toolchain: str | None) -> str:
     """A queue's name says what a worker must be able to do to listen to it."""
-    ability = _xla_queue(isa_of(target)) if target.backend == "xla" else target.backend
+    # Every worker has IREE, and one that serves a level of XLA's serves those below it.
+    levels = [isa_of(part) for part in target.parts if part.backend == "xla"]
+    ability = _xla_queue(max(levels, key=LEVELS.index)) if levels else "iree"
     return f"{ability}@{toolchain}" if toolchain else ability
 
 

@@ -13,6 +13,8 @@ from tensorkiln.schema.target import Target
 COMPOSITE = "composite"
 MAX_DEVICES = 16
 Config = dict[str, Any]
+LookUp = Callable[[str], tuple[str, Config]]
+"""From a tag to its name with its revision, and its config."""
 
 
 class Device(Input):
@@ -50,10 +52,10 @@ class Composite(Input):
 
 def resolve_composite(
     config: Config,
-    look_up: Callable[[str], tuple[str, Config]],
+    look_up: LookUp | None,
     build: Callable[[Config], Target],
 ) -> Target:
-    """Pin each device. `look_up` gives a tag's pinned name and config, and `build` checks one."""
+    """Pin each device's tag, and have `build` check its config."""
     composite = validated(Composite, config, "composite config", "invalid_target")
     devices = []
     for index, device in enumerate(composite.devices):
@@ -71,12 +73,14 @@ def resolve_composite(
     return Target.model_validate({"kind": COMPOSITE, "split": composite.split, "devices": devices})
 
 
-def _pin(device: Device, look_up: Callable[[str], tuple[str, Config]]) -> tuple[str | None, Config]:
+def _pin(device: Device, look_up: LookUp | None) -> tuple[str | None, Config]:
     if not isinstance(device.target, str):
         if (device.target is None) == (device.config is None):
             raise fault("invalid_target", "give a tag or a config")
         return None, device.target or device.config or {}
     try:
+        if look_up is None:
+            raise fault("invalid_target", "give a config here, not a tag")
         pinned, config = look_up(device.target)
     except Fault:
         if device.config is None:

@@ -38,6 +38,13 @@ class Target(Record):
         return self.model_dump(mode="json", exclude_defaults=True)
 
     @property
+    def parts(self) -> list[Self]:
+        """The targets of a composite's devices. Any other target is its own one part."""
+        if self.kind != "composite":
+            return [self]
+        return [self.model_validate(device["config"]) for device in self.config["devices"]]
+
+    @property
     def unused_keys(self) -> list[str]:
         """The keys that are kept, and have no effect on what is built."""
         if self.kind not in _USED_KEYS:
@@ -48,6 +55,13 @@ class Target(Record):
     @property
     def effective(self) -> Self:
         """All that shapes an artifact and nothing else, so it is what a cache key covers."""
+        if self.kind == "composite":
+            devices = [
+                {key: value for key, value in device.items() if key != "target"}
+                | {"config": part.effective.config}
+                for device, part in zip(self.config["devices"], self.parts, strict=True)
+            ]
+            return self.model_validate(self.config | {"devices": devices})
         unused = self.unused_keys
         config = {key: value for key, value in self.config.items() if key not in unused}
         return self.model_validate(config | {"mtriple": self.triple})

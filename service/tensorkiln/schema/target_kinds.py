@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, create_model, field_validator, model_validator
 
+from tensorkiln.schema.composite import COMPOSITE, LookUp, resolve_composite
 from tensorkiln.schema.model import Input
 from tensorkiln.schema.nvidia import ptx_architecture
 from tensorkiln.schema.problem import fault, suggestion, validated
@@ -100,8 +101,13 @@ KINDS: dict[str, type[_Kind]] = {
 }
 
 
-def build_target(config: dict[str, Any] | str) -> Target:
-    """Validate a config or a TVM target string into a fresh target, or name the key at fault."""
+def build_target(config: dict[str, Any] | str, look_up: LookUp | None = None) -> Target:
+    """Validate a config or a TVM target string into a fresh target, or name the key at fault.
+
+    `look_up` finds the tags that a composite's devices name.
+    """
+    if isinstance(config, dict) and config.get("kind") == COMPOSITE:
+        return resolve_composite(config, look_up, build_target)
     checked = _checked(_as_object(config, "config"), "config")
     if "host" in checked:
         checked["host"] = _host(_as_object(checked["host"], "config: host"))
@@ -135,8 +141,9 @@ def _checked(config: dict[str, Any], what: str) -> dict[str, Any]:
     if isinstance(kind, str) and kind in UNSERVED_KINDS:
         raise fault("invalid_target", f"{what}: kind {kind} is not served: {UNSERVED_KINDS[kind]}")
     if not isinstance(kind, str) or kind not in KINDS:
-        near = suggestion(str(kind), KINDS)
-        raise fault("invalid_target", f"{what}: kind must be one of {', '.join(KINDS)}{near}")
+        kinds = [*KINDS, COMPOSITE]
+        near = suggestion(str(kind), kinds)
+        raise fault("invalid_target", f"{what}: kind must be one of {', '.join(kinds)}{near}")
     checked = validated(_with_tvm_keys(kind), config, f"{kind} {what}", "invalid_target")
     return checked.model_dump(by_alias=True, exclude_defaults=True)
 

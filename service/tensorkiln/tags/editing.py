@@ -103,7 +103,7 @@ def _draft(revisions: Revisions, edit: Edit, author: str) -> Outcome:
     fields = {"config": None, "alias": None, "deprecated": None} | dict(definition or {})
     if definition and definition.config is not None:
         with blamed_on(edit.name):
-            fields["config"] = build_target(definition.config).config
+            fields["config"] = build_target(definition.config, revisions.pinned).config
     last = revisions.latest(edit.name)
     before = revisions.followed(last) if last and last.config else None
     _check_match(edit, before)

@@ -67,6 +67,11 @@ class Registry:
             tuple(warnings),
         )
 
+    def build(self, config: dict[str, Any] | str) -> Target:
+        """A target from a config that a request gave inline. A composite may name tags."""
+        with self._revisions() as revisions:
+            return build_target(config, revisions.pinned)
+
     def page(self, after: str | None, limit: int | None, search: str = "") -> list[Tag]:
         """By name. Each word of `search` must be in a tag's name, its alias or its own config."""
         columns = tag_revisions.c

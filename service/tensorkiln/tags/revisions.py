@@ -82,6 +82,11 @@ class Revisions:
                 return
             reference = tag.alias
 
+    def pinned(self, reference: str) -> tuple[str, dict[str, Any]]:
+        """The revision that a reference leads to now, and its config."""
+        *_, (end, _) = self.walk(reference)
+        return f"{end.name}@{end.revision}", end.config or {}
+
     def followed(self, tag: Tag) -> Tag:
         """A current revision, with the config that it leads to now."""
         if tag.alias is None:

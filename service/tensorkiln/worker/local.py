@@ -16,9 +16,9 @@ from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.options import Options
 from tensorkiln.schema.problem import Fault, fault, suggestion, validated
-from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.schema.target_kinds import build_target, is_target_string
 from tensorkiln.settings import Settings
-from tensorkiln.tags.catalogue import BUILT_IN
+from tensorkiln.tags.catalogue import BUILT_IN, UNSERVED
 from tensorkiln.toolchain import installed_compilers
 from tensorkiln.worker.sandbox.exchange import Limits, Order
 from tensorkiln.worker.sandbox.launcher import Interrupted, OnEvent, Sandbox, open_result
@@ -43,15 +43,21 @@ def compile_locally(
 
 
 def _resolve(target: str | dict[str, Any]) -> ResolvedTarget:
-    if not isinstance(target, str):
-        return ResolvedTarget(config=build_target(target).config)
-    if target not in BUILT_IN:
+    if isinstance(target, str) and not is_target_string(target):
+        return ResolvedTarget(tag=target, config=_built_in(target)[1])
+    return ResolvedTarget(config=build_target(target, _built_in).config)
+
+
+def _built_in(tag: str) -> tuple[str, dict[str, Any]]:
+    if tag in UNSERVED:
+        raise fault("unknown_tag", f"TVM's tag {tag!r} cannot be served: {UNSERVED[tag]}")
+    if tag not in BUILT_IN:
         raise fault(
             "unknown_tag",
-            f"{target!r} is not a built-in tag, and --local knows no others (it takes a config "
-            f"as JSON instead){suggestion(target, BUILT_IN)}",
+            f"{tag!r} is not a built-in tag, and --local knows no others (it takes a config "
+            f"as JSON instead){suggestion(tag, BUILT_IN)}",
         )
-    return ResolvedTarget(tag=target, config=build_target(BUILT_IN[target]).config)
+    return tag, build_target(BUILT_IN[tag]).config
 
 
 def _compile(
@@ -75,7 +81,9 @@ def _compile(
     for part, upload in attached.items():
         with (folder / part).open("wb") as file:
             file.writelines(upload.chunks())
-    spec = BuildSpec.of(sources, target.target, options, {p: u.sha256 for p, u in attached.items()})
+    spec = BuildSpec.of(
+        sources, target.target.effective, options, {p: u.sha256 for p, u in attached.items()}
+    )
     settings = Settings()
     limits = Limits(seconds=settings.compile_timeout, memory_bytes=settings.compile_memory_bytes)
 
