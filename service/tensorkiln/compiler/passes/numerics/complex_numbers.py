@@ -14,7 +14,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations, replace
 from tensorkiln.compiler.passes.numerics.contractions import CONTRACTIONS
-from tensorkiln.compiler.passes.numerics.elementwise import mapped
+from tensorkiln.compiler.passes.numerics.elementwise import mapped, spread
 from tensorkiln.compiler.passes.numerics.formulas import complex_plane as plane
 from tensorkiln.compiler.passes.numerics.formulas.complex_plane import Complex, choose
 from tensorkiln.compiler.passes.numerics.reductions import accumulates
@@ -114,7 +114,8 @@ def _computed(op: ir.OpView, name: str) -> Complex | Term | None:
             direction = stablehlo.ComparisonDirectionAttr(op.comparison_direction).value
             return _COMPARISONS[direction](*map(_parts, op.operands))
         case "clamp":
-            low, z, high = (_parts(_broadcast(x, op.result.type)) for x in op.operands)
+            low, z, high = map(_parts, op.operands)
+            low, high = (_spread(bound, z) for bound in (low, high))
             return _minimum(_maximum(z, low), high)
         case "convert":
             return _converted(_parts(op.operand), element_of(op.result))
@@ -166,6 +167,12 @@ def _part_by_part(op: ir.OpView) -> Complex:
         return Term(made.result)
 
     return Complex(copy(0), copy(-1))
+
+
+def _spread(bound: Complex, over: Complex) -> Complex:
+    if bound.re.value.type.rank == over.re.value.type.rank:
+        return bound
+    return Complex(spread(bound.re, over.re), spread(bound.im, over.im))
 
 
 def _converted(z: Complex, element: str) -> Complex | Term:
@@ -243,12 +250,3 @@ def _regrouped(like: Sequence[ir.Value], flat: Sequence[ir.Value]) -> list[ir.Va
         stablehlo.complex(next(parts), next(parts)) if element_of(x) in _PARTS else next(parts)
         for x in like
     ]
-
-
-def _broadcast(value: ir.Value, type_: ir.Type) -> ir.Value:
-    if value.type.rank == type_.rank:
-        return value
-    z, shape = _parts(value), with_element(type_, _PARTS[element_of(value)])
-    return stablehlo.complex(
-        *(stablehlo.broadcast_in_dim(shape, x.value, []) for x in (z.re, z.im))
-    )

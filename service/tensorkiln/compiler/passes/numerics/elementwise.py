@@ -1,16 +1,17 @@
 """Replacing an elementwise operation by a formula of its operands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from math import prod
 
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import replace
-from tensorkiln.compiler.passes.numerics.terms import Term, before
+from tensorkiln.compiler.passes.numerics.terms import Term, before, with_element
 
 Formula = Callable[..., Term]
 HALVES = ("f16", "bf16")
-_WITH_SCALAR_BODIES = {
+WITH_SCALAR_BODIES = {
     f"stablehlo.{name}"
     for name in ("map", "reduce", "reduce_window", "scatter", "select_and_scatter", "sort")
 }
@@ -38,7 +39,7 @@ def mapped(op: ir.OpView, formula: Formula, *terms: Term) -> Term:
     it takes seconds to fuse them, and still stores every value that is used twice.
     """
     shape = terms[0].value.type
-    if shape.rank == 0 and op.operation.parent.name in _WITH_SCALAR_BODIES:
+    if shape.rank == 0 and op.operation.parent.name in WITH_SCALAR_BODIES:
         return formula(*terms)
     made = ir.Operation.create(
         "stablehlo.map",
@@ -54,6 +55,20 @@ def mapped(op: ir.OpView, formula: Formula, *terms: Term) -> Term:
         stablehlo.return_([result])
     made.result.set_type(ir.RankedTensorType.get(shape.shape, result.type.element_type))
     return Term(made.result)
+
+
+def numbered(shape: Sequence[int], element: str) -> Term:
+    """Each element's place in row-major order."""
+    type_ = ir.RankedTensorType.get(shape, ir.Type.parse(element))
+    flat = ir.RankedTensorType.get([prod(shape)], type_.element_type)
+    return Term(stablehlo.reshape(type_, stablehlo.iota(flat, 0)))
+
+
+def spread(single: Term, over: Term) -> Term:
+    """A tensor of one element, repeated to the fixed shape of another."""
+    dimensions = list(range(single.value.type.rank))
+    type_ = with_element(over.value.type, single.element)
+    return Term(stablehlo.broadcast_in_dim(type_, single.value, dimensions))
 
 
 def splat_of(value: ir.Value) -> float | None:

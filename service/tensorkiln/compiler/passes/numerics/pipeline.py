@@ -10,6 +10,8 @@ from tensorkiln.compiler.passes.numerics.fft import expand_ffts
 from tensorkiln.compiler.passes.numerics.float_to_integer import saturate_conversions
 from tensorkiln.compiler.passes.numerics.integer_power import expand_integer_powers
 from tensorkiln.compiler.passes.numerics.quantized import expand_quantized
+from tensorkiln.compiler.passes.numerics.random_bits import expand_bit_generators
+from tensorkiln.compiler.passes.numerics.random_numbers import expand_random_numbers
 from tensorkiln.compiler.passes.numerics.real_functions import expand_real_functions
 from tensorkiln.compiler.passes.numerics.reductions import widen_reductions
 from tensorkiln.compiler.passes.numerics.small_types import carry_small_types
@@ -20,6 +22,8 @@ NUMERIC_PASSES: list[Pass] = [
     expand_quantized,
     expand_chlo,
     carry_small_types,
+    expand_bit_generators,
+    expand_random_numbers,
     expand_batch_norms,
     expand_ffts,
     expand_cholesky,

@@ -1,0 +1,84 @@
+"""Give rng_bit_generator XLA's bits.
+
+IREE's Threefry has them. Its Philox, which is also the default, drops a carry in the counter.
+"""
+
+from functools import partial
+from math import prod
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+from tensorkiln.compiler.mlir import operations, position, replace
+from tensorkiln.compiler.passes.numerics.elementwise import mapped, numbered, spread
+from tensorkiln.compiler.passes.numerics.formulas.ciphers import philox
+from tensorkiln.compiler.passes.numerics.retyping import follow, set_element
+from tensorkiln.compiler.passes.numerics.terms import (
+    Term,
+    before,
+    element_of,
+    is_float,
+    where,
+    width_of,
+)
+from tensorkiln.compiler.program import Program
+from tensorkiln.compiler.source import unsupported
+
+
+def expand_bit_generators(program: Program) -> None:
+    for op in operations(program.module, "stablehlo.rng_bit_generator"):
+        state = op.initial_state
+        if list(state.type.shape) not in ([2], [3]) or width_of(element_of(state)) != 64:
+            raise unsupported(
+                f"a random generator's state must be 2 or 3 words of 64 bits, not {state.type}",
+                position(op.location),
+            )
+        if is_float(element := element_of(op.output)):
+            set_element(op.output, f"ui{width_of(element)}")
+            follow(op.output, partial(Term.bitcast, element=element))
+        if stablehlo.RngAlgorithmAttr(op.rng_algorithm).value != "THREE_FRY":
+            with before(op):
+                results = _philox(op)
+            replace(op, results)
+
+
+def _philox(op: ir.OpView) -> list[ir.Value]:
+    """The state is a key and a counter of 128 bits, whose upper half is the key if it is absent."""
+    state, element = Term(op.initial_state).bitcast("ui64"), element_of(op.output)
+    size = state.value.type.shape[0]
+    key, low, high = (
+        Term(stablehlo.slice(state.value, [i], [i + 1], [1])) for i in (0, 1, 2 % size)
+    )
+    count, is_wide = prod(op.output.type.shape), width_of(element) == 64
+    pairs = count if is_wide else -(-count // 2)
+    index = numbered([pairs], "ui64")
+    bits = mapped(op, _two_words, index, *(spread(x, index) for x in (key, low, high))).value
+    if not is_wide:
+        words = stablehlo.bitcast_convert(_tensor([pairs, 2], "ui32"), bits)
+        bits = stablehlo.slice(
+            stablehlo.reshape(_tensor([2 * pairs], "ui32"), words), [0], [count], [1]
+        )
+    output = stablehlo.reshape(op.output.type, Term(bits).to(element).value)
+    advanced = [key, *_advanced(low, high, low.like(-(-pairs // 2)))][:size]
+    state = Term(stablehlo.concatenate([word.value for word in advanced], 0))
+    return [state.bitcast(element_of(op.initial_state)).value, output]
+
+
+def _two_words(index: Term, key: Term, low: Term, high: Term) -> Term:
+    low, high = _advanced(low, high, index >> 1)
+    a, b, c, d = philox(_halves(key), *_halves(low), *_halves(high))
+    is_first = (index & 1).eq(0)
+    return where(is_first, a, c).to("ui64") | (where(is_first, b, d).to("ui64") << 32)
+
+
+def _advanced(low: Term, high: Term, steps: Term) -> tuple[Term, Term]:
+    moved = low + steps
+    return moved, where(moved < low, high + 1, high)
+
+
+def _halves(word: Term) -> tuple[Term, Term]:
+    return word.to("ui32"), (word >> 32).to("ui32")
+
+
+def _tensor(shape: list[int], element: str) -> ir.Type:
+    return ir.RankedTensorType.get(shape, ir.Type.parse(element))
