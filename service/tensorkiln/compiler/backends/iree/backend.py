@@ -28,6 +28,7 @@ _FLAGS = [
     "--iree-vm-target-truncate-unsupported-floats=false",
     "--iree-vm-bytecode-module-strip-source-map=true",
 ]
+_OTHERWISE = "for a CPU, a target with the XLA back end (xla/x86-64-avx2) may take it"
 
 
 class IreeBackend:
@@ -72,7 +73,7 @@ class IreeBackend:
             driver.compile_module(text, [*_FLAGS, *self._device.flags, *flags], out)
         except driver.IreeRefusal as refusal:
             at = _origin(program.module, text, refusal.place)
-            raise unsupported(f"IREE cannot compile this: {refusal}", at) from None
+            raise unsupported(f"IREE cannot compile this: {refusal}", at, _OTHERWISE) from None
 
     def _label(self, main: ir.OpView) -> None:
         """Have the module say what it needs, so that `load` can refuse a bare one too."""

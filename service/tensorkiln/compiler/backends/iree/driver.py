@@ -1,9 +1,12 @@
 """IREE's compiler, called in this process."""
 
 import ctypes
+import os
 import re
+import tempfile
+import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from iree.compiler import api
@@ -11,7 +14,11 @@ from iree.compiler.api import ctypes_dl
 
 # Fixed, because a module embeds the name of its input.
 _INPUT_NAME = "main.mlir"
+# Given structured loops and conditionals, IREE's scheduler frees buffers that are still in use, and
+# crashes on some loop states. It gets plain branches right.
+_LOOPS_TO_BRANCHES = "util.func(convert-scf-to-cf),util.initializer(convert-scf-to-cf)"
 _SEVERITY_ERROR = 2
+_REASON_LENGTH = 300
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
 
 
@@ -23,12 +30,41 @@ class IreeRefusal(Exception):
         found = re.match(rf"{re.escape(_INPUT_NAME)}:(\d+):(\d+): ", first)
         self.place = (int(found[1]), int(found[2])) if found else None
         message = first[found.end() if found else 0 :].partition("\n")[0]
-        super().__init__(message.removeprefix("<unknown>:0: ").removeprefix("error: ").strip())
+        self.reason = _plainly(message.removeprefix("<unknown>:0: ").removeprefix("error: "))
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+def _plainly(message: str) -> str:
+    """Without the IR that IREE appends, which is its own and means nothing to the user."""
+    if illegal := re.match(r"failed to legalize operation '([^']+)'", message):
+        return f"it has no lowering for this form of {illegal[1]}"
+    words = re.split(r':? (?:%[\w:#]+ = |"\w+\.[\w.]+"\()', message, maxsplit=1)[0]
+    return textwrap.shorten(words, _REASON_LENGTH, placeholder=" ...")
 
 
 def compile_module(text: str, flags: Sequence[str], out: Path) -> None:
+    try:
+        _compile(text, flags, out)
+    except IreeRefusal as refusal:
+        if refusal.reason.startswith("failed to link"):
+            # The linker names its cause on stderr alone. That is not captured the first time,
+            # or a crash would take its last words with it.
+            with _captured_stderr() as said, suppress(IreeRefusal):
+                _compile(text, flags, out)
+            if missing := sorted(set(re.findall(r"undefined symbol: (\S+)", "".join(said)))):
+                refusal.reason = f"its runtime has no function named {', '.join(missing[:10])}"
+        raise
+
+
+def _compile(text: str, flags: Sequence[str], out: Path) -> None:
     with _invocation(text, flags) as (invocation, errors):
-        if not invocation.execute():
+        if not (
+            _run_phases(invocation, "start", "flow")
+            and invocation.execute_text_pass_pipeline(_LOOPS_TO_BRANCHES)
+            and _run_phases(invocation, "flow", "end")
+        ):
             raise IreeRefusal(errors)
         with api.Output.open_file(str(out)) as output:
             try:
@@ -41,12 +77,17 @@ def compile_module(text: str, flags: Sequence[str], out: Path) -> None:
 def compile_to(phase: str, text: str, flags: Sequence[str]) -> str:
     """IREE's IR at the end of one of its phases."""
     with _invocation(text, flags) as (invocation, errors):
-        _call_c_api("SetCompileToPhase", invocation, phase.encode())
-        if not invocation.execute():
+        if not _run_phases(invocation, "start", phase):
             raise IreeRefusal(errors)
         with api.Output.open_membuffer() as output:
             invocation.output_ir(output)
             return bytes(output.map_memory()).decode()
+
+
+def _run_phases(invocation: api.Invocation, after: str, through: str) -> bool:
+    _call_c_api("SetCompileFromPhase", invocation, after.encode())
+    _call_c_api("SetCompileToPhase", invocation, through.encode())
+    return bool(invocation.execute())
 
 
 @contextmanager
@@ -67,6 +108,22 @@ def _invocation(text: str, flags: Sequence[str]) -> Iterator[tuple[api.Invocatio
             if not invocation.parse_source(source):
                 raise IreeRefusal(errors)
             yield invocation, errors
+
+
+@contextmanager
+def _captured_stderr() -> Iterator[list[str]]:
+    """Its lines, once the block has ended."""
+    lines: list[str] = []
+    with tempfile.TemporaryFile("w+", errors="replace") as file:
+        original = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        try:
+            yield lines
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+        file.seek(0)
+        lines += file
 
 
 def _call_c_api(name: str, invocation: api.Invocation, *arguments: object) -> None:

@@ -14,6 +14,9 @@ from tensorkiln.compiler.program import Program
 
 def isolate_sorts(program: Program) -> None:
     for op in operations(program.module, "stablehlo.sort"):
+        # A barrier loses dynamic sizes, and with those IREE sees no top-k anyway.
+        if not op.inputs[0].type.has_static_shape:
+            continue
         with before(op):
             for i, hidden in enumerate(stablehlo.OptimizationBarrierOp(op.inputs).results):
                 op.operands[i] = hidden

@@ -1,10 +1,9 @@
 """Reverse unsigned tensors as signless ones, since IREE refuses them."""
 
-from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations, replace
-from tensorkiln.compiler.passes.structure.tensors import before, convert, is_unsigned
+from tensorkiln.compiler.passes.structure.tensors import before, convert, is_unsigned, signless
 from tensorkiln.compiler.program import Program
 
 
@@ -13,6 +12,6 @@ def reverse_signless(program: Program) -> None:
         element = op.operand.type.element_type
         if is_unsigned(element):
             with before(op):
-                signless = convert(op.operand, ir.IntegerType.get_signless(element.width))
-                result = convert(stablehlo.reverse(signless, op.dimensions), element)
+                bits = convert(op.operand, signless(element))
+                result = convert(stablehlo.reverse(bits, op.dimensions), element)
             replace(op, [result])

@@ -26,11 +26,13 @@ from tensorkiln.compiler.passes.structure.regions import (
     scalar_types,
 )
 from tensorkiln.compiler.passes.structure.tensors import (
+    Size,
     broadcast,
     compare,
     cut,
     full_like,
     iota,
+    require_fixed,
     reshape,
     scalar,
     shape_of,
@@ -38,7 +40,7 @@ from tensorkiln.compiler.passes.structure.tensors import (
 
 
 class Rows(NamedTuple):
-    numbers: ir.Value
+    coordinates: list[ir.Value]  # only one, if the tables have fixed sizes
     in_range: ir.Value | None  # None if all are
 
 
@@ -57,34 +59,42 @@ def _update(op: ir.OpView, index: int, table: ir.Value, rows: Rows, updates: ir.
         arguments[index :: len(op.results)] = old, new
         return [body_of(op)(*arguments)[index]]
 
-    numbers, in_range = rows
+    coordinates, in_range = rows
     is_unique = bool(op.unique_indices and op.unique_indices.value)
     if in_range is None:
-        return _scatter(combine, table, numbers, updates, is_unique)
-    name = combiner(op.regions[0], index)
-    if name == "replace":
+        return _scatter(combine, table, coordinates, updates, is_unique)
+    # A table of dynamic size may have no row at all to spend a skipped update on.
+    name = combiner(op.regions[0], index) if table.type.has_static_shape else None
+    if name == "replace" and updates.type.has_static_shape:
         # Writes that race are of one value, so they may still run in parallel.
-        return _scatter(combine, table, *_repeat_last_write(table, rows, updates), is_unique)
+        numbers, updates = _repeat_last_write(table, rows, updates)
+        return _scatter(combine, table, [numbers], updates, is_unique)
     if (neutral := identity(name, table.type.element_type)) is not None:
         updates = _select_rows(in_range, updates, full_like(updates, neutral))
-        numbers = stablehlo.select(in_range, numbers, full_like(numbers, 0))
-        return _scatter(combine, table, numbers, updates, False)
+        return _scatter(combine, table, _skipped_to(0, rows), updates, False)
     height, *row = shape_of(table)
     spare = broadcast(scalar(0, table.type.element_type), [1, *row])
-    numbers = stablehlo.select(in_range, numbers, full_like(numbers, height))
-    taller = _scatter(
-        combine, stablehlo.concatenate([table, spare], 0), numbers, updates, is_unique
+    taller = stablehlo.concatenate([table, spare], 0)
+    return cut(
+        _scatter(combine, taller, _skipped_to(height, rows), updates, is_unique), 0, 0, height
     )
-    return cut(taller, 0, 0, height)
+
+
+def _skipped_to(first: Size, rows: Rows) -> list[ir.Value]:
+    """Coordinates in which each skipped update goes to (first, 0, 0...)."""
+    return [
+        stablehlo.select(rows.in_range, coordinate, full_like(coordinate, 0 if axis else first))
+        for axis, coordinate in enumerate(rows.coordinates)
+    ]
 
 
 def _scatter(
-    combine: Body, table: ir.Value, numbers: ir.Value, updates: ir.Value, is_unique: bool
+    combine: Body, table: ir.Value, coordinates: list[ir.Value], updates: ir.Value, is_unique: bool
 ) -> ir.Value:
-    form = stablehlo.ScatterDimensionNumbers.get(
-        list(range(1, table.type.rank)), [0], [], [], [0], 1
-    )
-    indices = broadcast(numbers, [*shape_of(numbers), 1], [0])
+    leading, window = list(range(len(coordinates))), list(range(1, updates.type.rank))
+    form = stablehlo.ScatterDimensionNumbers.get(window, leading, [], [], leading, 1)
+    columns = [broadcast(each, [*shape_of(each), 1], [0]) for each in coordinates]
+    indices = stablehlo.concatenate(columns, 1) if columns[1:] else columns[0]
     op = stablehlo.ScatterOp(
         [table.type], [table], indices, [updates], form, unique_indices=is_unique
     )
@@ -94,7 +104,7 @@ def _scatter(
 
 def _repeat_last_write(table: ir.Value, rows: Rows, updates: ir.Value) -> tuple[ir.Value, ir.Value]:
     """Make each skipped write a copy of the last real one, or else of the table's first row."""
-    numbers, in_range = rows
+    [numbers], in_range = rows
     count, *row = shape_of(updates)
     places = stablehlo.select(in_range, iota([count], 0), full_like(numbers, -1))
     last = reduce_axis(stablehlo.maximum, places, -1, 0)
@@ -110,9 +120,11 @@ def _one_by_one(
     combine: Body, tables: Sequence[ir.Value], rows: Rows, updates: Sequence[ir.Value]
 ) -> list[ir.Value]:
     """A loop, for the combiners that IREE's scatter cannot hold."""
+    require_fixed(tables[0].type, updates[0].type)
+    [numbers] = rows.coordinates
 
     def step(turn: ir.Value, *state: ir.Value) -> list[ir.Value]:
-        number = reshape(_row(rows.numbers, turn), [])
+        number = reshape(_row(numbers, turn), [])
         old = [_row(table, number) for table in state]
         inputs, results = [*old, *(_row(each, turn) for each in updates)], []
         for i, table in enumerate(state):
@@ -122,7 +134,7 @@ def _one_by_one(
             results.append(stablehlo.dynamic_update_slice(table, new, _corner(table, number)))
         return results
 
-    return repeat(scalar(shape_of(rows.numbers)[0]), tables, step)
+    return repeat(scalar(shape_of(numbers)[0]), tables, step)
 
 
 def _select_rows(chosen: ir.Value, rows: ir.Value, otherwise: ir.Value) -> ir.Value:

@@ -20,6 +20,7 @@ from tensorkiln.compiler.passes.structure.tensors import (
     is_unsigned,
     scalar,
     shape_of,
+    signless,
     take_along,
 )
 from tensorkiln.compiler.passes.structure.windows import Window
@@ -36,7 +37,7 @@ def fit_running_reductions(program: Program) -> None:
             if not all(map(is_neutral, op.init_values, names)):
                 for i, seeded in enumerate(_seeded(op, axis)):
                     op.operands[i] = seeded
-            if len(op.inputs) > 1 or not is_plain(op.body):
+            if len(op.inputs) > 1 or not (is_plain(op.body) and op.inputs[0].type.has_static_shape):
                 results = _by_doubling(op, axis)
             elif is_unsigned(op.inputs[0].type.element_type):
                 results = [_signless(op)]
@@ -64,27 +65,27 @@ def _seeded(op: ir.OpView, axis: int) -> list[ir.Value]:
 
 def _by_doubling(op: ir.OpView, axis: int) -> list[ir.Value]:
     """Combine each element with the one 1, 2, 4... places before it."""
-    shape = op.inputs[0].type.shape
+    length = op.inputs[0].type.shape[axis]
     _, is_backwards = Window.of(op).padding[axis]
 
     def step(turn: ir.Value, *columns: ir.Value) -> list[ir.Value]:
-        place = iota(shape, axis)
+        place = iota(shape_of(columns[0]), axis)
         distance = full_like(place, stablehlo.shift_left(scalar(1), turn))
         source = (stablehlo.add if is_backwards else stablehlo.subtract)(place, distance)
-        exists = compare(source, "LT", shape[axis]) if is_backwards else compare(source, "GE", 0)
+        exists = compare(source, "LT", length) if is_backwards else compare(source, "GE", 0)
         earlier = [take_along(column, source, axis) for column in columns]
         return _combine_where(op, exists, earlier, list(columns))
 
-    return repeat(scalar((shape[axis] - 1).bit_length()), list(op.inputs), step)
+    return repeat(scalar((length - 1).bit_length()), list(op.inputs), step)
 
 
 def _signless(op: ir.OpView) -> ir.Value:
     unsigned = op.inputs[0].type.element_type
-    signless = ir.IntegerType.get_signless(unsigned.width)
+    bits = signless(unsigned)
 
     def combine(*scalars: ir.Value) -> list[ir.Value]:
-        return [convert(body_of(op)(*(convert(each, unsigned) for each in scalars))[0], signless)]
+        return [convert(body_of(op)(*(convert(each, unsigned) for each in scalars))[0], bits)]
 
-    values, initial = (convert(operand, signless) for operand in op.operands)
+    values, initial = (convert(operand, bits) for operand in op.operands)
     [result] = Window.of(op).reduce([values], [initial], values.type.shape, combine)
     return convert(result, unsigned)

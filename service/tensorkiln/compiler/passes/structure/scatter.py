@@ -12,6 +12,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations, replace
 from tensorkiln.compiler.passes.structure.indices import narrow, require_indexable
+from tensorkiln.compiler.passes.structure.regions import reduce_axis
 from tensorkiln.compiler.passes.structure.row_updates import Rows, update_rows
 from tensorkiln.compiler.passes.structure.tensors import (
     Size,
@@ -60,56 +61,70 @@ class _Scatter:
             self._depth -= 1
 
     def by_rows(self) -> list[ir.Value]:
-        op, row = self._op, self._shape[self._depth :]
-        height = product(self._shape[: self._depth])
-        require_indexable(op, height)
+        op, leading = self._op, self._shape[: self._depth]
         rows = self._rows()
-        count = shape_of(rows.numbers)[0]
+        if len(rows.coordinates) == 1:
+            leading = [product(leading)]
+        for size in leading:
+            require_indexable(op, size)
+        table_shape = [*leading, *self._shape[self._depth :]]
+        row = [size for axis, size in self._window.items() if axis >= self._depth]
+        update_shape = [*shape_of(rows.coordinates[0]), *row]
         tables, updates = [], []
         for operand, update, result in zip(op.inputs, op.updates, op.results, strict=True):
             element = result.type.element_type
-            tables.append(reshape(convert(operand, element), [height, *row]))
-            updates.append(reshape(transpose(convert(update, element), self._order), [count, *row]))
+            tables.append(reshape(convert(operand, element), table_shape))
+            updates.append(reshape(transpose(convert(update, element), self._order), update_shape))
         return [reshape(table, self._shape) for table in update_rows(op, tables, rows, updates)]
 
     def _is_whole(self, axis: int) -> bool:
-        size = self._shape[axis]
-        return isinstance(size, int) and self._window.get(axis) == size
+        size, window = self._shape[axis], self._window.get(axis)
+        if window is None:
+            return False
+        if isinstance(size, int):
+            return isinstance(window, int) and window == size
+        # IREE allows a shorter window, if that starts at zero.
+        return axis not in self._numbers.scattered_dims_to_operand_dims
 
     def _rows(self) -> Rows:
         """One for each index vector and each place in its window, short of the row's axes."""
         starts = self._starts()
         walked = [axis for axis in self._window if axis < self._depth]
         space = [*self._batch, *(self._window[axis] for axis in walked)]
-        leading = range(len(self._batch))
-        numbers = broadcast(scalar(0), space)
+        batch_axes, flat = range(len(self._batch)), [product(space)]
+        coordinates = []
         for axis in range(self._depth):
-            if axis:
-                numbers = stablehlo.multiply(numbers, full_like(numbers, self._shape[axis]))
-            if axis in starts:
-                start = broadcast(starts[axis], space, leading)
-                numbers = stablehlo.add(numbers, start) if axis else start
+            terms = [broadcast(starts[axis], space, batch_axes)] if axis in starts else []
             if axis in walked:
-                numbers = stablehlo.add(numbers, iota(space, len(leading) + walked.index(axis)))
-        flat = [product(space)]
+                terms.append(iota(space, len(self._batch) + walked.index(axis)))
+            total = reduce(stablehlo.add, terms) if terms else broadcast(scalar(0), space)
+            coordinates.append(reshape(total, flat))
+        if self._op.inputs[0].type.has_static_shape or not coordinates:
+            coordinates = [self._row_numbers(coordinates, flat)]
         if self._is_surely_in_range():
-            return Rows(reshape(numbers, flat), None)
+            return Rows(coordinates, None)
         checks = []
         for axis in self._numbers.scattered_dims_to_operand_dims:
             last = full_like(starts[axis], self._last_start(axis))
             checks += [compare(starts[axis], "GE", 0), compare(starts[axis], "LE", last)]
-        in_range = broadcast(reduce(stablehlo.and_, checks), space, leading)
-        return Rows(reshape(numbers, flat), reshape(in_range, flat))
+        in_range = broadcast(reduce(stablehlo.and_, checks), space, batch_axes)
+        return Rows(coordinates, reshape(in_range, flat))
+
+    def _row_numbers(self, coordinates: list[ir.Value], shape: list[Size]) -> ir.Value:
+        numbers = coordinates[0] if coordinates else broadcast(scalar(0), shape)
+        for axis, coordinate in enumerate(coordinates[1:], 1):
+            scaled = stablehlo.multiply(numbers, full_like(numbers, self._shape[axis]))
+            numbers = stablehlo.add(scaled, coordinate)
+        return numbers
 
     def _starts(self) -> dict[int, ir.Value]:
         """Where each window starts, by the operand's axes."""
         numbers, indices = self._numbers, narrow(self._op.scatter_indices)
-        vector, starts = numbers.index_vector_dim, {}
-        for i, axis in enumerate(numbers.scattered_dims_to_operand_dims):
-            is_alone = len(numbers.scattered_dims_to_operand_dims) == 1
-            starts[axis] = reshape(
-                indices if is_alone else cut(indices, vector, i, i + 1), self._batch
-            )
+        vector = numbers.index_vector_dim
+        starts = {
+            axis: _component(indices, vector, i)
+            for i, axis in enumerate(numbers.scattered_dims_to_operand_dims)
+        }
         for axis, at in zip(
             numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True
         ):
@@ -133,3 +148,12 @@ class _Scatter:
         indices, vector = np.array(constant.value), self._numbers.index_vector_dim
         vectors = np.moveaxis(indices, vector, -1) if vector < indices.ndim else indices[..., None]
         return bool(np.all((vectors >= 0) & (vectors <= np.array(lasts))))
+
+
+def _component(indices: ir.Value, vector: int, i: int) -> ir.Value:
+    if vector == indices.type.rank:
+        return indices
+    column = indices if indices.type.shape[vector] == 1 else cut(indices, vector, i, i + 1)
+    if not column.type.has_static_shape:  # and so cannot be reshaped
+        return reduce_axis(stablehlo.add, column, 0, vector)
+    return reshape(column, [size for at, size in enumerate(column.type.shape) if at != vector])

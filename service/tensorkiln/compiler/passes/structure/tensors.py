@@ -10,6 +10,9 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.mlir import position
+from tensorkiln.compiler.source import unsupported
+
 # A dynamic size is a scalar of i32.
 Size: TypeAlias = int | ir.Value
 Shape = Sequence[Size]
@@ -36,7 +39,13 @@ def is_unsigned(element: ir.Type) -> bool:
     return isinstance(element, ir.IntegerType) and bool(element.is_unsigned)
 
 
+def signless(element: ir.Type) -> ir.Type:
+    return ir.IntegerType.get_signless(element.width)
+
+
 def shape_of(value: ir.Value) -> list[Size]:
+    if is_unsigned(value.type.element_type) and not value.type.has_static_shape:
+        value = convert(value, signless(value.type.element_type))  # or IREE cannot measure it
     return [
         stablehlo.get_dimension_size(value, axis) if value.type.is_dynamic_dim(axis) else size
         for axis, size in enumerate(value.type.shape)
@@ -107,12 +116,21 @@ def iota(shape: Shape, axis: int) -> ir.Value:
 
 
 def reshape(value: ir.Value, shape: Shape) -> ir.Value:
+    """IREE cannot reshape dynamic sizes."""
     type_ = tensor_type(shape, value.type.element_type)
-    if type_ == value.type and sum(not isinstance(size, int) for size in shape) <= 1:
+    if type_ == value.type:
         return value
-    if type_.has_static_shape:
-        return stablehlo.reshape(type_, value)
-    return stablehlo.dynamic_reshape(type_, value, _extents(shape))
+    require_fixed(type_, value.type)
+    return stablehlo.reshape(type_, value)
+
+
+def require_fixed(*types: ir.Type) -> None:
+    if not all(type_.has_static_shape for type_ in types):
+        raise unsupported(
+            "this form of the operation needs fixed sizes on this target",
+            position(ir.Location.current),
+            help="the `shapes` option fixes the inputs' sizes",
+        )
 
 
 def transpose(value: ir.Value, order: Sequence[int]) -> ir.Value:

@@ -19,6 +19,7 @@ from tensorkiln.compiler.passes.structure.tensors import (
     maker,
     scalar,
     shape_of,
+    signless,
     take_along,
 )
 from tensorkiln.compiler.program import Program
@@ -61,14 +62,15 @@ def _is_descending(op: ir.OpView) -> bool:
 
 def _ordered_as_integers(values: ir.Value) -> ir.Value:
     element = values.type.element_type
-    signless = ir.IntegerType.get_signless(element.width)
     if isinstance(element, ir.IntegerType):
         if element.width < 32:
             return convert(values, i32())
-        keys = convert(values, signless)
+        keys = convert(values, signless(element))
         sign = -(1 << element.width - 1)
         return stablehlo.xor(keys, full_like(keys, sign)) if is_unsigned(element) else keys
-    bits = stablehlo.bitcast_convert(ir.RankedTensorType.get(values.type.shape, signless), values)
+    bits = stablehlo.bitcast_convert(
+        ir.RankedTensorType.get(values.type.shape, signless(element)), values
+    )
     mirrored = stablehlo.xor(bits, full_like(bits, (1 << element.width - 1) - 1))
     return _ordered_as_integers(stablehlo.select(compare(bits, "LT", 0), mirrored, bits))
 

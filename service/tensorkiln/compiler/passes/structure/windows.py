@@ -8,7 +8,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.passes.structure.regions import Body, fill, scalar_types
-from tensorkiln.compiler.passes.structure.tensors import pairs, pairs_attribute
+from tensorkiln.compiler.passes.structure.tensors import pairs, pairs_attribute, require_fixed
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,20 @@ class Window:
 
     @classmethod
     def of(cls, op: ir.OpView) -> Self:
+        """Of a reduce_window or a select_and_scatter."""
         rank = op.operands[0].type.rank
-
-        def given(name: str) -> list[int]:
-            return list(op.attributes[name]) if name in op.attributes else [1] * rank
-
         names = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
-        sizes, strides, base_dilations, dilations = map(given, names)
+        sizes, strides, base_dilations, dilations = (_given(op, name, rank) for name in names)
         return cls(sizes, strides, base_dilations, dilations, pairs(op.padding, rank))
+
+    @classmethod
+    def of_convolution(cls, op: ir.OpView) -> Self:
+        """Over its spatial axes."""
+        axes = stablehlo.ConvDimensionNumbers(op.dimension_numbers).kernel_spatial_dimensions
+        names = ("window_strides", "lhs_dilation", "rhs_dilation")
+        strides, base_dilations, dilations = (_given(op, name, len(axes)) for name in names)
+        sizes = [op.rhs.type.shape[axis] for axis in axes]
+        return cls(sizes, strides, base_dilations, dilations, pairs(op.padding, len(axes)))
 
     @property
     def has_gaps(self) -> bool:
@@ -53,6 +59,7 @@ class Window:
         shape: Sequence[int],
         body: Body,
     ) -> list[ir.Value]:
+        require_fixed(inputs[0].type)
         op = stablehlo.ReduceWindowOp(
             [ir.RankedTensorType.get(shape, value.type.element_type) for value in inputs],
             inputs,
@@ -65,3 +72,7 @@ class Window:
         )
         fill(op.body, scalar_types([*inputs, *inputs]), body)
         return list(op.results)
+
+
+def _given(op: ir.OpView, name: str, rank: int) -> list[int]:
+    return list(op.attributes[name]) if name in op.attributes else [1] * rank
