@@ -24,10 +24,11 @@ def type_contractions(program: Program) -> None:
     contractions = operations(program.module, *CONTRACTIONS)
     for op in contractions:
         _retype(op)
+    has_groups = any(map(_is_grouped, contractions))
     # IREE's simplifications can bring any conversion next to a contraction. A map hides it.
     for op in operations(program.module, "stablehlo.convert") if contractions else ():
         source, target = element_of(op.operand), element_of(op.result)
-        if _is_unsigned(source) and width_of(source) < width_of(target):
+        if (_is_unsigned(source) or has_groups) and width_of(source) < width_of(target):
             rewrite(op, partial(Term.to, element=target))
 
 
@@ -37,6 +38,8 @@ def _retype(op: ir.OpView) -> None:
     if "algorithm" in op.attributes:  # it permits less precision than we use
         del op.attributes["algorithm"]
     widens_itself = left == right and not _is_unsigned(left) and is_float(left) == is_float(total)
+    if _is_grouped(op):
+        widens_itself = False
     for index, element in enumerate((left, right)):
         if element != total and not widens_itself:
             with before(op):
@@ -50,6 +53,11 @@ def _accumulator(left: str, right: str, result: str) -> str:
     widest = max(filter(is_float, candidates), key=width_of, default=None)
     widest = widest or max(candidates, key=width_of)
     return "f32" if widest in HALVES else "i32" if widest == "i1" else widest
+
+
+def _is_grouped(op: ir.OpView) -> bool:
+    """IREE's depthwise convolution is malformed unless all three of its types agree."""
+    return "feature_group_count" in op.attributes and op.feature_group_count.value > 1
 
 
 def _is_unsigned(element: str) -> bool:
