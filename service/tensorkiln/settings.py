@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ByteSize, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -20,6 +21,15 @@ class Settings(BaseSettings):
     compile_memory_bytes: ByteSize = Field(
         ByteSize(8 << 30), gt=0, description="memory that one compile may take"
     )
+    compile_output_bytes: ByteSize = Field(
+        ByteSize(4 << 30), gt=0, description="bytes that one compile may write"
+    )
+    allow_unconfined: bool = Field(
+        False, description="serve others even where this machine cannot confine the compilers"
+    )
+    upload_timeout: float = Field(
+        20, gt=0, description="seconds that an upload may stall, or fall behind 8 KiB/s"
+    )
     max_source_bytes: ByteSize = Field(
         ByteSize(1 << 30), gt=0, description="size of a request body, after decompression"
     )
@@ -34,6 +44,25 @@ class Settings(BaseSettings):
     )
     drain_timeout: float = Field(
         5, ge=0, description="seconds that a stopping worker gives its compiles to finish"
+    )
+    max_storage_bytes: ByteSize = Field(
+        ByteSize(20 << 30), ge=0, description="size of the blobs, past which the coldest go"
+    )
+    eviction_grace: float = Field(
+        900, ge=0, le=1e9, description="seconds after its last use that a blob is never evicted"
+    )
+    job_retention_days: float = Field(
+        30, ge=0, le=36_500, description="days that a finished job is kept"
+    )
+    min_free_bytes: ByteSize = Field(
+        ByteSize(64 << 20), ge=0, description="space that local blobs leave free on their disk"
+    )
+    database_connections: int = Field(
+        20, ge=2, description="pooled connections that a process may open to PostgreSQL"
+    )
+    log_format: Literal["text", "json"] = Field("text", description="text or json")
+    log_level: Literal["debug", "info", "warning"] = Field(
+        "info", description="debug, info or warning; debug adds cache hits and probes"
     )
 
     @property

@@ -13,6 +13,7 @@ from tensorkiln.api.routes import (
     access,
     compile,
     health,
+    inquiries,
     jobs,
     sources,
     split_rules,
@@ -36,7 +37,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     )
     app.state.service = service
     app.include_router(compile.router)  # these read their own queries
-    for routes in (jobs, sources, tags, tag_edits, split_rules, access):
+    for routes in (jobs, inquiries, sources, tags, tag_edits, split_rules, access):
         app.include_router(routes.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(health.router)
     app.add_middleware(AccessGate)

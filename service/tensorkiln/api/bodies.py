@@ -27,6 +27,7 @@ else:
     from backports import zstd
 
 MAX_JSON_BYTES = 16 << 20
+_SLOWEST_RATE = 8 << 10
 _DECODERS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
     "x-gzip": gzip.open,
@@ -60,8 +61,7 @@ class Body(ExitStack):
         if int(headers.get("content-length", 0)) > limit:
             raise too_large(limit)
         received = self.spool(limit)
-        async for chunk in self._request.stream():
-            received.write(chunk)
+        await self._receive(received)
         if encoding == "identity":
             return received
         return await asyncio.to_thread(self._decompress, received, encoding, limit)
@@ -78,6 +78,23 @@ class Body(ExitStack):
         if not self._boundary:
             raise fault("malformed_body", "multipart/form-data needs a boundary")
         return await asyncio.to_thread(_Splitter(self).split, await self.raw(), self._boundary)
+
+    async def _receive(self, into: Spool) -> None:
+        """Bytes earn time, so a large upload may take long, but never more than a stall's worth."""
+        patience, clock = self._service.settings.upload_timeout, asyncio.get_running_loop().time
+        deadline = clock() + patience
+        try:
+            async with asyncio.timeout_at(deadline) as timeout:
+                async for chunk in self._request.stream():
+                    into.write(chunk)
+                    deadline = min(deadline + len(chunk) / _SLOWEST_RATE, clock() + patience)
+                    timeout.reschedule(deadline)
+        except TimeoutError:
+            raise fault(
+                "request_timeout",
+                f"after {into.size} bytes, the body fell {patience:g} s behind "
+                f"{_SLOWEST_RATE} bytes a second",
+            ) from None
 
     def _decompress(self, received: Spool, encoding: str, limit: int) -> Spool:
         plain = self.spool(limit)

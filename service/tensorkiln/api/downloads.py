@@ -1,16 +1,19 @@
 """Artifacts, checked against their digests before the first byte is sent."""
 
 import asyncio
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import IO, cast
 
+from cachetools import TTLCache
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
+from tensorkiln.api import threads
 from tensorkiln.api.problems import problem_response
 from tensorkiln.bundle import write_bundle
 from tensorkiln.schema.build import BuildResult, BuiltFile, Labels
@@ -33,13 +36,45 @@ class Download:
     content: Spool
     media_type: str
     filename: str
+    is_shared: bool = False
+    """Then it is closed when the last reference to it goes."""
+
+    def close(self) -> None:
+        if not self.is_shared:
+            self.content.close()
+
+
+_in_parts: TTLCache[str, Download] = TTLCache(maxsize=8, ttl=30)
 
 
 async def assemble(storage: Storage, name: str, result: BuildResult, labels: Labels) -> Download:
     """Make one request's artifact from a build's files. Raises `BlobLost`."""
     if storage.blobs.is_quick(sum(file.size for file in result.files)):
         return _assemble(storage, name, result, labels)
-    return await asyncio.to_thread(_assemble, storage, name, result, labels)
+    return await threads.download(_assemble, storage, name, result, labels)
+
+
+async def serve_artifact(
+    request: Request,
+    storage: Storage,
+    name: str,
+    result: BuildResult,
+    labels: Labels,
+    headers: dict[str, str],
+) -> Response:
+    """Answer a GET or HEAD for one of a job's artifacts. Raises `BlobLost`."""
+    etag = f'"{result.files[0].sha256}"'
+    if name not in ("manifest", "bundle") and _is_held(request, etag):
+        return Response(status_code=304, headers=headers | {"ETag": etag})
+    # A client that takes a large artifact in ranges would have it all fetched again for each.
+    in_parts, path = "range" in request.headers, request.url.path
+    download = _in_parts.get(path) if in_parts else None
+    if download is None:
+        download = await assemble(storage, name, result, labels)
+        if in_parts and not download.content.is_small:
+            _in_parts[path] = download = replace(download, is_shared=True)
+            asyncio.get_running_loop().call_later(_in_parts.ttl + 1, _in_parts.expire)
+    return respond(request, download, headers)
 
 
 def _assemble(storage: Storage, name: str, result: BuildResult, labels: Labels) -> Download:
@@ -75,18 +110,17 @@ def respond(request: Request, download: Download, headers: dict[str, str]) -> Re
         "X-Content-Type-Options": "nosniff",
     }
     status, span = 200, range(content.size)
-    if request.method == "GET":
+    if request.method != "POST":
         headers["Accept-Ranges"] = "bytes"
-        held = request.headers.get("if-none-match", "")
-        if held == "*" or etag in held:
-            content.close()
+        if _is_held(request, etag):
+            download.close()
             return Response(status_code=304, headers=headers)
         asked = _asked_range(request, etag, content.size)
         if asked:
             status, span = 206, asked
             headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{content.size}"
         elif asked is not None:
-            content.close()
+            download.close()
             beyond = fault("range_not_satisfiable", f"the artifact has {content.size} bytes")
             refusal = problem_response(request, beyond.problem)
             refusal.headers["Content-Range"] = f"bytes */{content.size}"
@@ -95,7 +129,13 @@ def respond(request: Request, download: Download, headers: dict[str, str]) -> Re
         body = content.read()[span.start : span.stop]
         return Response(body, status, headers, download.media_type)
     headers["Content-Length"] = str(len(span))
-    return StreamingResponse(_chunks(content, span), status, headers, download.media_type)
+    chunks = _chunks(download, range(0) if request.method == "HEAD" else span)
+    return StreamingResponse(chunks, status, headers, download.media_type)
+
+
+def _is_held(request: Request, etag: str) -> bool:
+    held = request.headers.get("if-none-match", "")
+    return held == "*" or etag in held
 
 
 def _asked_range(request: Request, etag: str, size: int) -> range | None:
@@ -106,12 +146,14 @@ def _asked_range(request: Request, etag: str, size: int) -> range | None:
     first, last = asked.groups()
     if not first:
         return range(max(0, size - int(last)), size)
+    if last and int(last) < int(first):
+        return None
     return range(int(first), min(size, int(last) + 1) if last else size)
 
 
-def _chunks(content: Spool, span: range) -> Iterator[bytes]:
-    with closing(content):
-        file = content.rewound()
-        file.seek(span.start)
+def _chunks(download: Download, span: range) -> Iterator[bytes]:
+    with closing(download):
+        download.content.flush()
+        descriptor = download.content.rewound().fileno()
         for offset in span[::CHUNK]:
-            yield file.read(min(CHUNK, span.stop - offset))
+            yield os.pread(descriptor, min(CHUNK, span.stop - offset), offset)

@@ -1,10 +1,11 @@
 """Answers from the database, kept for a moment so that a cache hit needs no thread."""
 
-import asyncio
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, TypeVarTuple
 
 from cachetools import TTLCache
+
+from tensorkiln.api import threads
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -23,7 +24,7 @@ class Memo:
         value: T | None = self._kept.get(key)
         if value is None:
             generation = self._generation
-            value = await asyncio.to_thread(load, *arguments)
+            value = await threads.look_up(load, *arguments)
             if value is not None and generation == self._generation:
                 self._kept[key] = value
         return value

@@ -8,9 +8,11 @@ import uvicorn
 
 from tensorkiln.api.access import is_loopback
 from tensorkiln.api.app import create_app
+from tensorkiln.api.connections import Connection
 from tensorkiln.api.service import Service
 from tensorkiln.errors import ArgumentError
 from tensorkiln.settings import Settings
+from tensorkiln.worker.confining import check_confinement
 from tensorkiln.worker.embedded import EmbeddedWorker
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,7 @@ class _Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(service),
+                http=Connection,
                 log_config=None,
                 access_log=False,
                 proxy_headers=False,
@@ -38,6 +41,8 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
+    if settings.workers and not is_loopback(settings.host):
+        check_confinement(settings, is_shared=True)
     service = Service(settings)
     if not is_loopback(settings.host) and not service.tokens.any_exist():
         raise ArgumentError(

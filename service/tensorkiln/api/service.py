@@ -1,9 +1,8 @@
 """The state of one API process."""
 
 import asyncio
-import logging
-import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 from starlette.requests import HTTPConnection
@@ -11,12 +10,14 @@ from starlette.requests import HTTPConnection
 from tensorkiln.api.memo import Memo
 from tensorkiln.api.metrics import Metrics
 from tensorkiln.api.rates import Rates
+from tensorkiln.api.threads import GENERAL_THREADS
 from tensorkiln.api.waiting import Waiters
 from tensorkiln.jobs import cache, fleet
 from tensorkiln.jobs.builds import Builds, build_topic
 from tensorkiln.jobs.engine import Engine
 from tensorkiln.jobs.ledger import Job, Ledger
 from tensorkiln.jobs.submission import Submitter
+from tensorkiln.jobs.upkeep import Upkeep
 from tensorkiln.settings import Settings
 from tensorkiln.store import projects, tokens
 from tensorkiln.store.audit import Audit
@@ -25,8 +26,6 @@ from tensorkiln.store.storage import Storage
 from tensorkiln.tags import registry
 from tensorkiln.tags.editing import Editor
 from tensorkiln.tags.uses import Uses
-
-log = logging.getLogger(__name__)
 
 
 class Service:
@@ -47,7 +46,7 @@ class Service:
         self.submitter = Submitter(storage, engine)
         self.ledger = Ledger(storage)
         self.fleet = fleet.Fleet(storage, engine, self.builds)
-        self.metrics = Metrics(self.fleet)
+        self.metrics = Metrics(settings, storage, self.fleet)
         self.waiters = Waiters()
         self.recent_tags, self.recent_tokens, self.recent_workers = Memo(), Memo(), Memo()
         self.recent_limits = Memo()
@@ -60,7 +59,7 @@ class Service:
             fleet.TOPIC: self.recent_workers,
             cache.TOPIC: self.recent_entries,
         }
-        self._unserved_since: dict[str, float] = {}
+        self._upkeep = Upkeep(settings, storage, engine, self.fleet)
         self.registry.seed()
 
     def wait_seconds(self, asked: float | None) -> float:
@@ -84,38 +83,20 @@ class Service:
                 loop.call_soon_threadsafe(self._on_topic, topic)
 
         self.storage.bus.listen(relay)
-        upkeep = asyncio.create_task(self._keep_up())
-        yield
-        upkeep.cancel()
+        loop.set_default_executor(ThreadPoolExecutor(GENERAL_THREADS))
+        with self._upkeep.running(
+            self._write_used_keys, self.uses.write, self.builds.tallies.write
+        ):
+            yield
 
     def _on_topic(self, topic: str) -> None:
         if topic in self._memos:
             self._memos[topic].clear()
         self.waiters.wake(topic)
 
-    async def _keep_up(self) -> None:
-        while True:
-            await asyncio.sleep(fleet.HEARTBEAT_SECONDS)
-            used, self.used_keys = self.used_keys, set()
-            try:
-                await asyncio.to_thread(self._tidy, used)
-            except Exception:
-                log.exception("upkeep failed")
-
-    def _tidy(self, used_keys: set[str]) -> None:
-        if used_keys:
-            self.cache.mark_used(used_keys)
-        self.uses.write()
-        self.fleet.retire_silent()
-        # Timed from what this process saw, so that a long outage of the whole service expires
-        # nothing while its workers are starting.
-        moment, expiry = time.monotonic(), self.settings.queue_expiry
-        self._unserved_since = {
-            queue: self._unserved_since.get(queue, moment) for queue in self.fleet.unserved_queues()
-        }
-        for queue, since in self._unserved_since.items():
-            if moment - since >= expiry:
-                self.fleet.expire(queue, expiry)
+    def _write_used_keys(self) -> None:
+        if keys := [self.used_keys.pop() for _ in range(len(self.used_keys))]:
+            self.cache.mark_used(keys)
 
 
 def service_of(request: HTTPConnection) -> Service:

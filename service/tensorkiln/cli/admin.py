@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 
 from tensorkiln.cli.settings import add_settings, configured
+from tensorkiln.cli.storage import define_storage_commands
 from tensorkiln.cli.tokens import add_token_flags, print_tokens
 from tensorkiln.errors import ArgumentError
 from tensorkiln.schema.access import TokenRequest
@@ -31,6 +32,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add_token_flags(add("create", _create))
     add("list", _list)
     add("revoke", _revoke).add_argument("id")
+    define_storage_commands(subjects.add_parser)
 
 
 def _run(action: _Action, arguments: argparse.Namespace) -> None:

@@ -1,7 +1,6 @@
 """What the server commands share: a flag for each setting, logging, and start-up failures."""
 
 import argparse
-import logging
 import os
 import signal
 from collections.abc import Iterable, Iterator
@@ -14,19 +13,22 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from tensorkiln.errors import ArgumentError
 from tensorkiln.lifeline import PARENT_VARIABLE, die_with_parent
+from tensorkiln.logs import configure_logs
 from tensorkiln.schema.problem import explain
 from tensorkiln.settings import Settings
+from tensorkiln.store.outage import cause_of
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     for name in names:
         field = Settings.model_fields[name]
         default = "" if field.default is None else f"; default {field.default}"
-        parser.add_argument(
-            f"--{name.replace('_', '-')}",
-            metavar=name.rpartition("_")[2].upper(),
-            help=f"{field.description} (KILN_{name.upper()}{default})",
-        )
+        flag = f"--{name.replace('_', '-')}"
+        meaning = f"{field.description} (KILN_{name.upper()}{default})"
+        if field.annotation is bool:
+            parser.add_argument(flag, action="store_const", const=True, help=meaning)
+        else:
+            parser.add_argument(flag, metavar=name.rpartition("_")[2].upper(), help=meaning)
 
 
 @contextmanager
@@ -34,17 +36,16 @@ def configured(arguments: argparse.Namespace) -> Iterator[Settings]:
     """The settings, with flags over variables. A store that cannot be opened is one message."""
     if parent := os.environ.get(PARENT_VARIABLE):
         die_with_parent(int(parent), signal.SIGTERM)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("tensorkiln").setLevel(logging.INFO)
     flags = {name: getattr(arguments, name, None) for name in Settings.model_fields}
     try:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         raise ArgumentError(f"bad setting {explain(error.errors())}") from None
+    configure_logs(settings.log_format, settings.log_level)
     try:
         yield settings
     except CommandError as error:
         raise ArgumentError(f"the database is from a later TensorKiln: {error}") from None
     except (SQLAlchemyError, BaseError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = cause_of(error)
         raise ArgumentError(f"cannot open the database or the blob store: {cause}") from None

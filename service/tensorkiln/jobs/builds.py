@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.fairness import next_build
+from tensorkiln.jobs.tallies import Tallies
 from tensorkiln.schema.build import BuildResult, BuildSpec
 from tensorkiln.schema.job import State
 from tensorkiln.schema.problem import Problem, fault
@@ -30,73 +33,107 @@ def queue_topic(queue: str) -> str:
     return f"queue:{queue}"
 
 
+def worker_topic(worker: str) -> str:
+    """Published when a build is taken from a worker."""
+    return f"worker:{worker}"
+
+
 @dataclass(frozen=True)
-class Claim:
-    """A worker's hold on one attempt at a build."""
+class Hold:
+    """A worker's right to one attempt at a build. One that has lapsed can change nothing."""
 
     build_id: str
     worker: str
     attempt: int
-    spec: BuildSpec
 
-    def holds(self, build: Any) -> bool:
+    def is_current(self, build: Any) -> bool:
         return (build.state, build.worker, build.attempts) == ("running", self.worker, self.attempt)
+
+
+@dataclass(frozen=True)
+class Claim:
+    hold: Hold
+    project: str
+    job_id: str | None
+    spec: BuildSpec
 
 
 class Builds:
     def __init__(self, storage: Storage, engine: Engine) -> None:
         self._database, self._bus, self._engine = storage.database, storage.bus, engine
+        self.tallies = Tallies(storage.database)
 
     def get(self, build_id: str) -> Any:
         return self._database.read(builds.select().where(builds.c.id == build_id))[0]
 
-    def claim(self, build_id: str, worker: str) -> Claim | None:
-        with self._locked(build_id) as change:
-            if change.build.state != "queued":
-                return None
-            attempt = change.build.attempts + 1
-            change.enter("running", worker=worker, attempts=attempt, started_at=now())
-        return Claim(build_id, worker, attempt, BuildSpec.model_validate(change.build.spec))
+    def held_by(self, worker: str) -> set[Hold]:
+        return self.holds(builds.c.worker == worker)
 
-    def report(self, claim: Claim, kind: str, text: str) -> None:
-        with self._locked(claim.build_id) as change:
-            if claim.holds(change.build):
+    def holds(self, condition: sa.ColumnElement[bool]) -> set[Hold]:
+        running = sa.select(*builds.c["id", "worker", "attempts"]).where(
+            builds.c.state == "running"
+        )
+        return {Hold(*row) for row in self._database.read(running.where(condition))}
+
+    def claim(self, queue: str, worker: str) -> Claim | None:
+        """Start the build whose turn it is, if any is waiting."""
+        while build_id := next_build(self._database, queue):
+            with self._locked(build_id) as change:
+                build = change.build
+                if build.state != "queued":
+                    continue
+                hold = Hold(build_id, worker, build.attempts + 1)
+                change.enter("running", worker=worker, attempts=hold.attempt, started_at=now())
+                job_id = change.first_job()
+            self.tallies.time("queue", max(0, (now() - build.queued_at).total_seconds()))
+            try:
+                return Claim(hold, build.project, job_id, BuildSpec.model_validate(build.spec))
+            except ValidationError:
+                older = fault("no_capable_worker", "the worker is older than this job's options")
+                self.fail(build_id, older.problem, hold.is_current)
+        return None
+
+    def report(self, hold: Hold, kind: str, text: str) -> None:
+        with self._locked(hold.build_id) as change:
+            if hold.is_current(change.build):
                 change.record(kind, text)
                 if kind == "stage":
                     change.update(stage=text)
 
     def succeed(self, claim: Claim, result: BuildResult, builders: dict[str, str]) -> None:
         """The result's blobs must be stored already."""
-        with self._locked(claim.build_id) as change:
-            if not claim.holds(change.build):
+        build_id = claim.hold.build_id
+        with self._locked(build_id) as change:
+            if not claim.hold.is_current(change.build):
                 return
             change.finish("succeeded", stage=None, result=result.model_dump(mode="json"))
-            entry = {"build_id": claim.build_id, "job_id": change.first_job(), "used_at": now()}
+            entry = {"build_id": build_id, "job_id": change.first_job(), "used_at": now()}
             change.connection.execute(
                 self._database.insert(cache_entries)
                 .values(key=change.build.key, builder=builders[change.build.queue], **entry)
                 .on_conflict_do_update(index_elements=["key", "builder"], set_=entry)
             )
+        for stage, seconds in result.seconds.items():
+            self.tallies.time(stage, seconds)
 
     def fail(self, build_id: str, problem: Problem, only_if: Callable[[Any], bool]) -> None:
         with self._locked(build_id) as change:
             if only_if(change.build):
                 change.finish("failed", problem=problem.model_dump(mode="json"))
 
-    def requeue(self, build_id: str, worker: str, *, count_attempt: bool = True) -> None:
-        """Take a build back from a worker that died or is stopping."""
-        with self._locked(build_id) as change:
+    def requeue(self, hold: Hold, *, count_attempt: bool) -> None:
+        """Take a build back. An attempt counts if the build may be what killed its worker."""
+        with self._locked(hold.build_id) as change:
             build = change.build
-            if build.state == "running" and build.worker == worker:
-                if count_attempt and build.attempts >= MAX_ATTEMPTS:
-                    lost = fault("worker_lost", f"{build.attempts} workers died on this job")
-                    change.finish("failed", problem=lost.problem.model_dump(mode="json"))
-                    return
-                attempts = build.attempts if count_attempt else build.attempts - 1
-                change.enter("queued", worker=None, stage=None, attempts=attempts, queued_at=now())
-            elif build.state != "queued":
+            if not hold.is_current(build):
                 return
-            self._engine.enqueue(change.connection, build_id, build.queue, build.priority)
+            if count_attempt and build.attempts >= MAX_ATTEMPTS:
+                lost = fault("worker_lost", f"{build.attempts} workers died on this job")
+                change.finish("failed", problem=lost.problem.model_dump(mode="json"))
+                return
+            attempts = build.attempts if count_attempt else build.attempts - 1
+            change.enter("queued", worker=None, stage=None, attempts=attempts, queued_at=now())
+            self._engine.enqueue(change.connection, build.id, build.queue)
             change.topics.add(queue_topic(build.queue))
 
     def cancel_job(self, job_id: str, build_id: str) -> None:
@@ -112,6 +149,8 @@ class Builds:
             change.topics |= {build_topic(build_id), events_topic(build_id)}
             if change.first_job() is None:
                 change.finish("cancelled")
+                if change.build.worker:
+                    change.topics.add(worker_topic(change.build.worker))
 
     @contextmanager
     def _locked(self, build_id: str) -> Iterator["_Change"]:
@@ -119,14 +158,18 @@ class Builds:
             query = builds.select().where(builds.c.id == build_id).with_for_update()
             change = _Change(connection, connection.execute(query).one())
             yield change
-        for topic in change.topics:
-            self._bus.publish(topic)
+        if change.topics:
+            self._bus.publish(*change.topics)
+        if change.ending:
+            self.tallies.add("ended", change.ending)
 
 
 class _Change:
     def __init__(self, connection: sa.Connection, build: Any) -> None:
         self.connection, self.build = connection, build
         self.topics: set[str] = set()
+        self.ending: str | None = None
+        """The final state that it entered or, for a failure, the code."""
 
     def update(self, **values: Any) -> None:
         self.connection.execute(builds.update().where(builds.c.id == self.build.id), values)
@@ -143,6 +186,7 @@ class _Change:
 
     def finish(self, state: State, **values: Any) -> None:
         self.enter(state, live_key=None, finished_at=now(), **values)
+        self.ending = values["problem"]["code"] if state == "failed" else state
 
     def first_job(self) -> str | None:
         """The earliest job that still wants this build."""

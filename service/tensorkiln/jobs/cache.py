@@ -1,13 +1,18 @@
 """Finished builds, by key."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from tensorkiln.schema.build import BuildResult
+from tensorkiln.jobs.keys import queue_for
+from tensorkiln.jobs.submission import new_id
+from tensorkiln.schema.build import BuildResult, BuildSpec
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import builds, cache_entries, now
+from tensorkiln.store.upkeep_tables import blobs
 
 TOPIC = "cache"
 
@@ -22,6 +27,7 @@ class Entry:
 class Cache:
     def __init__(self, storage: Storage) -> None:
         self._database, self._bus = storage.database, storage.bus
+        self._blobs = storage.blobs
 
     def find(self, key: str, builders: frozenset[str]) -> Entry | None:
         rows = self._database.read(
@@ -32,12 +38,82 @@ class Cache:
         )
         if not rows:
             return None
-        return Entry(rows[0].build_id, rows[0].job_id, BuildResult.model_validate(rows[0].result))
+        result = BuildResult.model_validate(rows[0].result)
+        # The caller may answer from this entry for a minute without asking again.
+        self._blobs.keep([file.sha256 for file in result.files])
+        return Entry(rows[0].build_id, rows[0].job_id, result)
+
+    def add(
+        self, project: str, key: str, builder: str, spec: BuildSpec, result: BuildResult
+    ) -> None:
+        """Record a result that was made within another build, as a finished build with no job."""
+        entry = {"build_id": new_id(), "job_id": None, "used_at": now()}
+        build = builds.insert().values(
+            id=entry["build_id"],
+            project=project,
+            key=key,
+            spec=spec.stored(),
+            queue=queue_for(spec.target, None),
+            priority=0,
+            state="succeeded",
+            attempts=1,
+            result=result.model_dump(mode="json"),
+            queued_at=now(),
+            finished_at=now(),
+        )
+        with self._database.write() as connection:
+            connection.execute(build)
+            connection.execute(
+                self._database.insert(cache_entries)
+                .values(key=key, builder=builder, **entry)
+                .on_conflict_do_update(index_elements=["key", "builder"], set_=entry)
+            )
 
     def forget(self, key: str) -> None:
         with self._database.write() as connection:
             connection.execute(cache_entries.delete().where(cache_entries.c.key == key))
         self._bus.publish(TOPIC)
+
+    def purge(self, is_unwanted: Callable[[BuildSpec, BuildResult], bool]) -> int:
+        """Forget every entry whose build is unwanted, and return how many there were."""
+        purged = 0
+        for page in self._pages(sa.true()):
+            purged += self._remove([id_ for id_, *build in page if is_unwanted(*build)])
+        return purged
+
+    def forget_evicted(self, unused_since: datetime) -> None:
+        """Otherwise an entry is found to have lost its blobs only when it is asked for."""
+        for page in self._pages(cache_entries.c.used_at < unused_since):
+            files = {id_: {file.sha256 for file in result.files} for id_, _, result in page}
+            asked = sa.select(blobs.c.sha256).where(
+                blobs.c.sha256.in_(set().union(*files.values()))
+            )
+            stored = {row.sha256 for row in self._database.read(asked)}
+            self._remove([build_id for build_id in files if not files[build_id] <= stored])
+
+    def _pages(self, condition: Any) -> Iterator[list[tuple[str, Any, Any]]]:
+        query = (
+            sa.select(*builds.c["id", "spec", "result"])
+            .join_from(cache_entries, builds)
+            .where(condition)
+            .order_by(cache_entries.c.build_id)
+            .limit(200)
+        )
+        after = ""
+        while rows := self._database.read(query.where(cache_entries.c.build_id > after)):
+            yield [
+                (id_, BuildSpec.model_validate(spec), BuildResult.model_validate(result))
+                for id_, spec, result in rows
+            ]
+            after = rows[-1].id
+
+    def _remove(self, build_ids: list[str]) -> int:
+        if build_ids:
+            with self._database.write() as connection:
+                named = cache_entries.c.build_id.in_(build_ids)
+                connection.execute(cache_entries.delete().where(named))
+            self._bus.publish(TOPIC)
+        return len(build_ids)
 
     def mark_used(self, keys: Collection[str]) -> None:
         with self._database.write() as connection:

@@ -1,13 +1,16 @@
 """Which workers are alive, and what becomes of builds when none that can serve them is."""
 
+import logging
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from tensorkiln.jobs.builds import Builds
+from tensorkiln.jobs.builds import Builds, queue_topic
 from tensorkiln.jobs.engine import Engine
 from tensorkiln.jobs.keys import local_builders
+from tensorkiln.schema.job import LIVE_STATES
 from tensorkiln.schema.problem import fault
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import builds, now, workers
@@ -16,6 +19,16 @@ from tensorkiln.toolchain import installed_compilers
 TOPIC = "workers"
 HEARTBEAT_SECONDS = 2
 SILENCE = timedelta(seconds=10)
+_ENTRIES_AT_ONCE = 100
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Line:
+    """The builds that are waiting on one queue."""
+
+    builds: int
+    since: datetime
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,7 @@ class Fleet:
         self._engine, self._builds = engine, builds
 
     def beat(self, worker: str, slots: int) -> None:
+        seen = {"seen_at": self._database.time()}
         with self._database.write() as connection:
             connection.execute(
                 self._database.insert(workers)
@@ -49,13 +63,13 @@ class Fleet:
                     toolchain=installed_compilers().toolchain,
                     builders=local_builders(),
                     slots=slots,
-                    seen_at=now(),
+                    **seen,
                 )
-                .on_conflict_do_update(index_elements=["id"], set_={"seen_at": now()})
+                .on_conflict_do_update(index_elements=["id"], set_=seen)
             )
 
     def roster(self) -> Roster:
-        alive = self._database.read(workers.select().where(workers.c.seen_at > now() - SILENCE))
+        alive = self._database.read(workers.select().where(self._is_alive()))
         builders: dict[str, frozenset[str]] = {}
         for worker in alive:
             for queue, builder in worker.builders.items():
@@ -63,28 +77,43 @@ class Fleet:
         toolchains = frozenset(worker.toolchain for worker in alive)
         return Roster(sum(worker.slots for worker in alive), toolchains, builders)
 
-    def retire(self, worker: str, *, died: bool) -> None:
-        """Queue again all that a worker held, then forget it. Safe to repeat, and to race."""
-        entries = self._engine.entries_held_by(worker)
-        running = sa.select(builds.c.id).where(
-            builds.c.state == "running", builds.c.worker == worker
-        )
-        for build_id in {*entries.values(), *(row.id for row in self._database.read(running))}:
-            self._builds.requeue(build_id, worker, count_attempt=died)
-        self._engine.drop(list(entries))
-        with self._database.write() as connection:
-            connection.execute(workers.delete().where(workers.c.id == worker))
-        self._bus.publish(TOPIC)
+    def retire(self, worker: str) -> None:
+        """For a worker that is stopping: hand back what it holds, at no cost in attempts."""
+        for hold in self._builds.held_by(worker):
+            self._builds.requeue(hold, count_attempt=False)
+        self._forget(worker)
 
     def retire_silent(self) -> None:
-        silent = sa.select(workers.c.id).where(workers.c.seen_at <= now() - SILENCE)
-        for worker in self._database.read(silent):
-            self.retire(worker.id, died=True)
+        """Queue again what dead workers held, then forget them. Safe to repeat, and to race."""
+        alive = sa.select(workers.c.id).where(self._is_alive())
+        for hold in self._builds.holds(builds.c.worker.not_in(alive)):
+            log.warning("worker %s went silent", hold.worker, extra={"build": hold.build_id})
+            self._builds.requeue(hold, count_attempt=True)
+        for worker in self._database.read(sa.select(workers.c.id).where(~self._is_alive())):
+            self._forget(worker.id)
 
-    def unserved_queues(self) -> set[str]:
-        """The queues that hold builds and have no live worker."""
-        waiting = sa.select(builds.c.queue).where(builds.c.state == "queued").distinct()
-        return {row.queue for row in self._database.read(waiting)} - self.roster().builders.keys()
+    def waiting(self) -> dict[str, Line]:
+        """The queues that hold builds."""
+        lines = sa.select(builds.c.queue, sa.func.count(), sa.func.min(builds.c.queued_at))
+        rows = self._database.read(lines.where(builds.c.state == "queued").group_by("queue"))
+        return {queue: Line(count, since) for queue, count, since in rows}
+
+    def among(self, queues: Collection[str]) -> list[str]:
+        """Which of these queues hold builds, at a cost that does not grow with their length."""
+        queued = sa.select(builds.c.id).where(builds.c.state == "queued")
+        [found] = self._database.read(
+            sa.select(*(queued.where(builds.c.queue == queue).exists() for queue in queues))
+        )
+        return [queue for queue, holds_any in zip(queues, found, strict=True) if holds_any]
+
+    def replace_lost_entries(self, queue: str, waiting: int) -> None:
+        """An entry is lost when a worker takes it, and dies or is cut off before it can claim."""
+        wanted = min(waiting, _ENTRIES_AT_ONCE)
+        if missing := wanted - self._engine.count_waiting(queue, up_to=wanted):
+            with self._database.write() as connection:
+                for _ in range(missing):
+                    self._engine.enqueue(connection, "replacement", queue)
+            self._bus.publish(queue_topic(queue))
 
     def expire(self, queue: str, seconds: float) -> None:
         """Fail the builds that have waited this long on a queue that no worker serves."""
@@ -100,5 +129,15 @@ class Fleet:
             self._builds.fail(row.id, problem, only_if=lambda build: build.state == "queued")
 
     def count_builds(self) -> dict[str, int]:
-        live = sa.select(builds.c.state, sa.func.count()).where(builds.c.live_key.is_not(None))
+        live = sa.select(builds.c.state, sa.func.count()).where(builds.c.state.in_(LIVE_STATES))
         return {"queued": 0, "running": 0} | dict(self._database.read(live.group_by("state")))
+
+    def _is_alive(self) -> sa.ColumnElement[bool]:
+        is_alive: sa.ColumnElement[bool] = workers.c.seen_at > self._database.time(ago=SILENCE)
+        return is_alive
+
+    def _forget(self, worker: str) -> None:
+        self._engine.drop_held_by(worker)
+        with self._database.write() as connection:
+            connection.execute(workers.delete().where(workers.c.id == worker))
+        self._bus.publish(TOPIC)

@@ -79,13 +79,12 @@ class Submitter:
                 if build.state == "queued" and submission.priority > build.priority:
                     promote = builds.update().where(builds.c.id == build.id)
                     connection.execute(promote.values(priority=submission.priority))
-                    self._engine.enqueue(connection, build.id, build.queue, submission.priority)
                 return build.id, "joined"
             # The same build finished after the caller looked in the cache.
             if build_id := connection.scalar(finished):
                 return build_id, "joined"
             insert = self._database.insert(builds).values(
-                id=_new_id(),
+                id=new_id(),
                 project=submission.project,
                 key=submission.key,
                 live_key=live_key,
@@ -101,7 +100,7 @@ class Submitter:
             ):
                 event = {"build_id": build_id, "kind": "state", "text": "queued", "at": now()}
                 connection.execute(build_events.insert(), event)
-                self._engine.enqueue(connection, build_id, submission.queue, submission.priority)
+                self._engine.enqueue(connection, build_id, submission.queue)
                 return build_id, "miss"
 
 
@@ -118,7 +117,7 @@ def _check_queue(connection: sa.Connection, project: str, limit: int) -> None:
 def _add_job(
     connection: sa.Connection, submission: Submission, build_id: str, cache: str
 ) -> Ticket:
-    ticket = Ticket(_new_id(), build_id, cache)
+    ticket = Ticket(new_id(), build_id, cache)
     if submission.labels:
         connection.execute(
             jobs.insert().values(
@@ -134,6 +133,6 @@ def _add_job(
     return ticket
 
 
-def _new_id() -> str:
+def new_id() -> str:
     """Sorts by time, so that an id serves as a paging cursor."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"

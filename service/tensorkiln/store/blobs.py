@@ -1,15 +1,20 @@
-"""Files by their SHA-256, in a folder or an object store."""
+"""Files by their SHA-256, with a record of each one's size and last use."""
 
 import hashlib
 import os
-from pathlib import Path
+from collections.abc import Collection
+from datetime import timedelta
 from typing import IO, Protocol
 
-import obstore
-from obstore.store import LocalStore, from_url
+import sqlalchemy as sa
 
 from tensorkiln.settings import Settings
-from tensorkiln.store.spool import CHUNK, IN_MEMORY
+from tensorkiln.store.database import Database
+from tensorkiln.store.objects import Objects
+from tensorkiln.store.outage import outage_fault
+from tensorkiln.store.spool import IN_MEMORY
+from tensorkiln.store.tables import now
+from tensorkiln.store.upkeep_tables import blobs
 
 
 class BlobLost(Exception):
@@ -21,53 +26,79 @@ class Sink(Protocol):
 
 
 class Blobs:
-    def __init__(self, settings: Settings) -> None:
-        url = settings.blob_url or (settings.data_dir.absolute() / "blobs").as_uri()
-        is_local = url.startswith("file:")
-        self._store = LocalStore.from_url(url, mkdir=True) if is_local else from_url(url)
-        self._folder = self._store.prefix if isinstance(self._store, LocalStore) else None
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.objects = Objects(settings)
+        self._database = database
+        self._grace = timedelta(seconds=settings.eviction_grace)
+        self._fetched: set[str] = set()
 
     def is_quick(self, size: int) -> bool:
         """Whether reading a blob of this size costs less than handing the read to a thread."""
-        return self._folder is not None and size <= IN_MEMORY
+        return self.objects.is_local and size <= IN_MEMORY
 
     def put(self, sha256: str, content: IO[bytes]) -> None:
         """Store durably. Always writes, so that storing a blob again mends a corrupt one."""
-        self._store.put(_name(sha256), content, max_concurrency=2)
-        if self._folder:
-            # obstore renames the file into place, but syncs neither it nor its folders.
-            path = self._folder / _name(sha256)
-            for each in (path, *path.parents[:3]):
-                _fsync(each)
+        size = content.seek(0, os.SEEK_END)
+        content.seek(0)
+        self.objects.require_room(size)
+        # The row goes first: no bytes go uncounted, and an eviction under way ends before we write.
+        self.record(sha256, size)
+        self.objects.write(sha256, content)
 
-    def fetch(self, sha256: str, sink: Sink) -> None:
+    def record(self, sha256: str, size: int) -> None:
+        row = {"size": size, "used_at": now()}
+        with self._database.write() as connection:
+            connection.execute(
+                self._database.insert(blobs)
+                .values(sha256=sha256, **row)
+                .on_conflict_do_update(index_elements=["sha256"], set_=row)
+            )
+
+    def fetch(self, sha256: str, sink: Sink, *, is_use: bool = True) -> None:
         """Copy a blob to `sink`. What was copied is to be trusted only if this returns."""
         digest = hashlib.sha256()
         try:
-            for chunk in self._store.get(_name(sha256)).stream(CHUNK):
-                digest.update(view := memoryview(chunk))
-                sink.write(view)
-        except (FileNotFoundError, obstore.exceptions.NotFoundError):
+            for chunk in self.objects.read(sha256):
+                digest.update(chunk)
+                sink.write(chunk)
+        except KeyError:
             raise BlobLost(sha256) from None
         if digest.hexdigest() != sha256:
-            self._store.delete(_name(sha256))
+            self.objects.delete(sha256)
             raise BlobLost(sha256)
+        if is_use:
+            self._fetched.add(sha256)
 
     def has(self, sha256: str) -> bool:
+        """A blob that is said to be there is kept for a while."""
+        self.keep([sha256])
+        return self.objects.exists(sha256)
+
+    def keep(self, digests: Collection[str]) -> None:
+        """Hold off eviction for most of the grace period. It writes only for a cold blob."""
+        cold = sa.select(blobs.c.sha256).where(
+            blobs.c.sha256.in_(digests), blobs.c.used_at < now() - self._grace / 4
+        )
         try:
-            self._store.head(_name(sha256))
-        except (FileNotFoundError, obstore.exceptions.NotFoundError):
-            return False
-        return True
+            self._touch([row.sha256 for row in self._database.read(cold)])
+        except sa.exc.OperationalError as error:
+            # What is stored can still be read from a full disk.
+            if not (outage := outage_fault(error)) or outage.problem.status != 507:
+                raise
 
+    def write_uses(self) -> None:
+        """Record, in one batch, which blobs were fetched since the last call."""
+        self._touch([self._fetched.pop() for _ in range(len(self._fetched))])
 
-def _name(sha256: str) -> str:
-    return f"sha256/{sha256[:2]}/{sha256}"
+    def usage(self) -> tuple[int, int]:
+        """How many blobs there are, and their bytes."""
+        [(count, size)] = self._database.read(sa.select(sa.func.count(), sa.func.sum(blobs.c.size)))
+        return count, int(size or 0)
 
-
-def _fsync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    def _touch(self, digests: Collection[str]) -> None:
+        if digests:
+            with self._database.write() as connection:
+                connection.execute(
+                    blobs.update().where(blobs.c.sha256 == sa.bindparam("used")),
+                    [{"used": digest, "used_at": now()} for digest in sorted(digests)],
+                )

@@ -18,18 +18,20 @@ from typing import NoReturn, Protocol
 import psycopg
 import sqlalchemy as sa
 
-from tensorkiln.store.database import Database
+from tensorkiln.store.database import POSTGRES_TIMEOUTS, Database
 
 Listener = Callable[[str], None]
-_CHANNEL = "tensorkiln"
+# On PostgreSQL workers have a channel of their own, or each would hear of every build's every step.
+_CHANNEL, _WORKERS_CHANNEL = "tensorkiln", "tensorkiln_workers"
+_FOR_WORKERS = ("queue:", "worker:")
 log = logging.getLogger(__name__)
 
 
 class Bus(Protocol):
-    def publish(self, topic: str) -> None:
-        """Call after the commit that the topic is about."""
+    def publish(self, *topics: str) -> None:
+        """Call after the commit that the topics are about. It does not fail."""
 
-    def listen(self, listener: Listener) -> None:
+    def listen(self, listener: Listener, as_worker: bool = False) -> None:
         """Have a background thread call `listener` for as long as this process lives."""
 
 
@@ -46,16 +48,16 @@ class _PipeBus:
         self._folder = folder
         folder.mkdir(exist_ok=True)
 
-    def publish(self, topic: str) -> None:
+    def publish(self, *topics: str) -> None:
         for pipe in self._folder.glob("*.pipe"):
             try:
                 with open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as listener:
-                    listener.write(f"{topic}\n".encode())
+                    listener.write("".join(f"{topic}\n" for topic in topics).encode())
             except OSError as error:
                 if error.errno == errno.ENXIO:  # its process has gone
                     pipe.unlink(missing_ok=True)
 
-    def listen(self, listener: Listener) -> None:
+    def listen(self, listener: Listener, as_worker: bool = False) -> None:
         # Named only once open, or a publisher could take it for a dead process's.
         path = self._folder / secrets.token_hex(8)
         os.mkfifo(path)
@@ -74,18 +76,26 @@ class _PostgresBus:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def publish(self, topic: str) -> None:
-        with suppress(sa.exc.OperationalError), self._database.write() as connection:
-            connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, topic)))
+    def publish(self, *topics: str) -> None:
+        notices = [
+            sa.func.pg_notify(_WORKERS_CHANNEL if t.startswith(_FOR_WORKERS) else _CHANNEL, t)
+            for t in topics
+        ]
+        with suppress(sa.exc.SQLAlchemyError):
+            self._database.read(sa.select(*notices))
 
-    def listen(self, listener: Listener) -> None:
-        threading.Thread(target=self._relay, args=[listener], name="bus", daemon=True).start()
+    def listen(self, listener: Listener, as_worker: bool = False) -> None:
+        arguments = [listener, _WORKERS_CHANNEL if as_worker else _CHANNEL]
+        threading.Thread(target=self._relay, args=arguments, name="bus", daemon=True).start()
 
-    def _relay(self, listener: Listener) -> NoReturn:
+    def _relay(self, listener: Listener, channel: str) -> NoReturn:
         url = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)
         while True:
-            with suppress(psycopg.Error), psycopg.connect(url, autocommit=True) as connection:
-                connection.execute(f"LISTEN {_CHANNEL}")
+            with (
+                suppress(psycopg.Error),
+                psycopg.connect(url, autocommit=True, **POSTGRES_TIMEOUTS) as connection,
+            ):
+                connection.execute(f"LISTEN {channel}")
                 for notice in connection.notifies():
                     _deliver(listener, notice.payload)
             time.sleep(1)

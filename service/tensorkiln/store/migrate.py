@@ -25,6 +25,7 @@ def migrations_folder() -> Path:
 def migrate(database: Database, revision: str = "head") -> None:
     with _lock(database):
         with database.write() as connection:
+            database.allow_pauses(connection)
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
             command.upgrade(config, revision)

@@ -15,7 +15,7 @@ class Storage:
         self.scratch_dir.mkdir(exist_ok=True)
         self.database = Database(settings)
         migrate(self.database)
-        self.blobs = Blobs(settings)
+        self.blobs = Blobs(settings, self.database)
         self.bus = open_bus(self.database)
 
     def spool(self, limit: int | None = None) -> Spool:

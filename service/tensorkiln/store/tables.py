@@ -138,6 +138,9 @@ builds = sa.Table(
         "(live_key IS NOT NULL) = (state IN ('queued', 'running'))", name="builds_live"
     ),
     sa.Index("builds_by_state", "state"),
+    sa.Index("builds_in_line", "state", "queue", "project", "priority", "id"),
+    sa.Index("builds_by_start", "project", "started_at"),
+    sa.Index("builds_by_worker", "state", "worker"),
 )
 
 # A job's state is its build's, unless the job itself was cancelled.
@@ -175,6 +178,7 @@ cache_entries = sa.Table(
     _required("build_id", sa.Text, sa.ForeignKey("builds.id", name="cache_entries_build")),
     sa.Column("job_id", sa.Text),
     _required("used_at", _Time),
+    sa.Index("cache_entries_by_build", "build_id"),
 )
 
 workers = sa.Table(

@@ -19,6 +19,7 @@ class EmbeddedWorker:
         self._environment = {
             **os.environ,
             **settings.as_environment(),
+            "KILN_ALLOW_UNCONFINED": "true",  # `serve` has decided; the worker only warns
             PARENT_VARIABLE: str(os.getpid()),
         }
         self._stop = threading.Event()

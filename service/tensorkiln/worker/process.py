@@ -10,11 +10,11 @@ from tensorkiln.jobs import fleet
 from tensorkiln.jobs.builds import Builds
 from tensorkiln.jobs.engine import Engine
 from tensorkiln.jobs.keys import local_builders
+from tensorkiln.jobs.upkeep import repeating
 from tensorkiln.settings import Settings
 from tensorkiln.store.storage import Storage
 from tensorkiln.worker.queues import Queues
 from tensorkiln.worker.runner import Runner
-from tensorkiln.worker.sandbox.exchange import Limits
 from tensorkiln.worker.workspace import workspace
 
 log = logging.getLogger(__name__)
@@ -28,44 +28,40 @@ def run_worker(settings: Settings) -> None:
 
     worker = f"{socket.gethostname()}-{secrets.token_hex(4)}"
     storage = Storage(settings)
+    storage.blobs.objects.check()
     engine = Engine(storage.database)
     builds = Builds(storage, engine)
     workers = fleet.Fleet(storage, engine, builds)
-    limits = Limits(seconds=settings.compile_timeout, memory_bytes=settings.compile_memory_bytes)
 
     with workspace(storage.scratch_dir) as folder:
-        runner = Runner(worker, storage, builds, limits, folder)
-        queues = Queues(storage.database, worker, local_builders(), settings.workers, runner.run)
+        runner = Runner(worker, settings, storage, builds, folder)
+        queues = Queues(
+            storage.database, worker, local_builders(), settings.workers, runner.run, workers.among
+        )
 
         def on_topic(topic: str) -> None:
             kind, _, name = topic.partition(":")
             if kind == "queue":
                 queues.wake(name)
-            elif kind == "build":
-                runner.recheck(name)
+            elif (kind, name) == ("worker", worker):
+                runner.reconcile()
 
-        def keep_alive() -> None:
-            while not retired.wait(fleet.HEARTBEAT_SECONDS):
-                try:
-                    workers.beat(worker, settings.workers)
-                    runner.recheck()
-                    runner.requeue_dropped()
-                    workers.retire_silent()
-                except Exception:
-                    log.exception("a heartbeat failed")
+        def beat() -> None:
+            workers.beat(worker, settings.workers)
 
-        retired = threading.Event()
-        workers.beat(worker, settings.workers)
-        heart = threading.Thread(target=keep_alive, name="heartbeat", daemon=True)
-        heart.start()
-        queues.start()
-        storage.bus.listen(on_topic)
-        storage.bus.publish(fleet.TOPIC)
-        log.info("worker %s is ready, with %d slots", worker, settings.workers)
-
-        stop.wait()
-        queues.stop_taking()
-        runner.stop(settings.drain_timeout)
-        retired.set()
-        heart.join()
-        workers.retire(worker, died=False)
+        batches = (builds.tallies.write, storage.blobs.write_uses)
+        beat()
+        with repeating("the heartbeat", fleet.HEARTBEAT_SECONDS, beat):
+            queues.start()
+            storage.bus.listen(on_topic, as_worker=True)
+            storage.bus.publish(fleet.TOPIC)
+            queues.look_for_work()
+            log.info("worker %s is ready, with %d slots", worker, settings.workers)
+            checks = (runner.reconcile, queues.look_for_work, *batches)
+            with repeating("upkeep", fleet.HEARTBEAT_SECONDS, *checks):
+                stop.wait()
+                queues.stop_taking()
+                runner.stop(settings.drain_timeout)
+        workers.retire(worker)
+        for write in batches:
+            write()

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from tensorkiln.api.access import caller_of
-from tensorkiln.api.downloads import assemble, respond
+from tensorkiln.api.downloads import serve_artifact
 from tensorkiln.api.openapi import BINARY
 from tensorkiln.api.paging import paged
 from tensorkiln.api.service import service_of
@@ -79,6 +79,7 @@ async def get_log(request: Request, job_id: str) -> PlainTextResponse:
     return PlainTextResponse(text, headers={"X-Content-Type-Options": "nosniff"})
 
 
+@router.head("/{job_id}/artifacts/{name}", include_in_schema=False)
 @router.get(
     "/{job_id}/artifacts/{name}",
     response_class=Response,
@@ -97,11 +98,11 @@ async def get_artifact(request: Request, job_id: str, name: str) -> Response:
     result = job.require_result()
     if name not in job.status.artifacts:
         raise fault("unknown_artifact", f"this job has {', '.join(job.status.artifacts)}")
+    storage, headers = service_of(request).storage, {"X-Kiln-Job": job_id}
     try:
-        download = await assemble(service_of(request).storage, name, result, job.labels)
+        return await serve_artifact(request, storage, name, result, job.labels, headers)
     except BlobLost:
         raise fault("artifact_gone", "the artifact is no longer stored; compile again") from None
-    return respond(request, download, {"X-Kiln-Job": job_id})
 
 
 async def _job(request: Request, job_id: str) -> Job:

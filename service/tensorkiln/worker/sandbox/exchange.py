@@ -10,6 +10,8 @@ OUTCOME_FILE = "outcome.json"
 
 class Limits(Record):
     seconds: float
+    seconds_spent: float = 0
+    """By the build's earlier children, which share its time limit."""
     memory_bytes: int
     output_bytes: int = 4 << 30
     """All that a child writes in its folder."""

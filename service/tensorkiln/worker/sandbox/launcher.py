@@ -130,7 +130,7 @@ class Child:
 
     def _follow(self, on_event: OnEvent) -> bytes:
         """Relay events until the child is gone, and return its exit code as text."""
-        deadline = time.monotonic() + self._limits.seconds
+        deadline = time.monotonic() + self._limits.seconds - self._limits.seconds_spent
         next_check = 0.0
         status = b""
         with selectors.DefaultSelector() as selector:

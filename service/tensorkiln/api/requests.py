@@ -1,0 +1,70 @@
+"""Around every request: its id, its line in the log, and its answer during an outage."""
+
+import logging
+import re
+import secrets
+import time
+from urllib.parse import quote
+
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tensorkiln.api.problems import problem_response
+from tensorkiln.logs import request_id
+from tensorkiln.store.outage import cause_of, outage_fault
+
+log = logging.getLogger(__name__)
+_GIVEN_ID = re.compile(rb"[\w.:-]{1,64}")
+_POLLED = ("/healthz", "/readyz", "/metrics")
+
+
+class RequestScope:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        given = dict(scope["headers"]).get(b"x-request-id", b"")
+        identity = given if _GIVEN_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        request_id.set(identity.decode())
+        started = time.perf_counter()
+        reply: Message = {}
+
+        async def send_with_id(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", identity)]
+                reply.update(message)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Exception as error:
+            if not (outage := outage_fault(error)):
+                raise
+            log.warning("%s: %s", outage, cause_of(error))
+            if reply:  # an event stream, which its reader resumes
+                await send({"type": "http.response.body"})
+            else:
+                await problem_response(Request(scope), outage.problem)(scope, receive, send_with_id)
+        finally:
+            _log(scope, reply, time.perf_counter() - started)
+        return None
+
+
+def _log(scope: Scope, reply: Message, seconds: float) -> None:
+    headers, status = dict(reply.get("headers", ())), reply.get("status", 500)
+    cache = headers.get(b"x-kiln-cache", b"").decode()
+    # A log line costs a good part of a hit, and probes would drown the rest.
+    is_routine = cache == "hit" or scope["path"] in _POLLED
+    level = logging.DEBUG if is_routine else logging.INFO
+    if log.isEnabledFor(level):
+        caller = scope.get("caller")
+        fields = {
+            "status": status,
+            "ms": round(seconds * 1000, 1),
+            "project": caller and caller.project,
+            "job": headers.get(b"x-kiln-job", b"").decode() or None,
+            "cache": cache or None,
+        }
+        log.log(level, "%s %s", scope["method"], quote(scope["path"][:200]), extra=fields)

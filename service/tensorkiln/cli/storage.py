@@ -1,0 +1,130 @@
+"""The commands of `kiln admin` that look after stored results."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from tensorkiln.cli.settings import add_settings, configured
+from tensorkiln.errors import ArgumentError, IntegrityError
+from tensorkiln.jobs.cache import Cache
+from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.eviction import Eviction
+from tensorkiln.jobs.pins import Pins
+from tensorkiln.jobs.retention import Retention
+from tensorkiln.schema.build import BuildResult, BuildSpec
+from tensorkiln.schema.problem import Fault
+from tensorkiln.settings import Settings
+from tensorkiln.store import audit, backup, verification
+from tensorkiln.store.storage import Storage
+from tensorkiln.tags.registry import Registry
+
+_ACTOR = "kiln admin"
+_Action = Callable[[Settings, argparse.Namespace], None]
+
+
+def define_storage_commands(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+    def add(name: str, action: _Action, *settings: str) -> argparse.ArgumentParser:
+        command = add_parser(name, help=action.__doc__, description=action.__doc__)
+        add_settings(command, ["data_dir", "database_url", "blob_url", *settings])
+        command.set_defaults(run=lambda arguments: _run(action, arguments))
+        return command
+
+    add("gc", _collect, "max_storage_bytes", "eviction_grace", "job_retention_days")
+    add("verify", _verify)
+    add("backup", _back_up).add_argument("folder", type=Path)
+    add("restore", _restore).add_argument("folder", type=Path)
+    add("pin", _pin).add_argument("job")
+    add("unpin", _unpin).add_argument("job")
+    add("pins", _list_pins)
+    which = add("purge", _purge).add_mutually_exclusive_group(required=True)
+    which.add_argument("--tag", help="built for the config of this TAG or TAG@REVISION")
+    which.add_argument(
+        "--compiler",
+        metavar="VERSION",
+        help="built by iree-V, jaxlib-V or tensorkiln-V, or by a toolchain id or a fingerprint",
+    )
+
+
+def _run(action: _Action, arguments: argparse.Namespace) -> None:
+    with configured(arguments) as settings:
+        try:
+            action(settings, arguments)
+        except Fault as error:
+            raise ArgumentError(str(error)) from None
+
+
+def _existing(settings: Settings) -> Storage:
+    """A mistyped folder must not pass for a healthy, empty service."""
+    if not settings.database_url and not (settings.data_dir / "kiln.db").exists():
+        raise ArgumentError(f"{settings.data_dir} holds no service; name its --data-dir")
+    return Storage(settings)
+
+
+def _collect(settings: Settings, _: argparse.Namespace) -> None:
+    """evict down to the cap and remove old jobs now, as a running server does by itself"""
+    storage = _existing(settings)
+    evicted = Eviction(settings, storage).run()
+    jobs = Retention(settings, storage, Engine(storage.database)).run()
+    count, size = storage.blobs.usage()
+    print(f"evicted {evicted.blobs} blobs ({evicted.bytes} bytes) and removed {jobs} jobs")
+    print(f"{count} blobs remain ({size} bytes, of {settings.max_storage_bytes:d} allowed)")
+
+
+def _verify(settings: Settings, _: argparse.Namespace) -> None:
+    """check every blob against its digest, and remove those that fail"""
+    findings = verification.verify(_existing(settings))
+    for sha256 in findings.lost:
+        print(f"lost {sha256}")
+    print(f"{findings.whole} blobs are whole; {findings.adopted} of them were not on record")
+    if findings.lost:
+        raise IntegrityError(
+            f"{len(findings.lost)} blobs were missing or damaged; their programs will compile again"
+        )
+
+
+def _back_up(settings: Settings, arguments: argparse.Namespace) -> None:
+    """copy the database and the blobs to a new folder, while the service runs"""
+    contents = backup.back_up(_existing(settings), arguments.folder)
+    print(f"copied {len(contents.tables)} tables and {len(contents.blobs)} blobs")
+    for sha256 in contents.lost_blobs:
+        print(f"left out {sha256}, which was damaged or has been evicted")
+
+
+def _restore(settings: Settings, arguments: argparse.Namespace) -> None:
+    """fill a new data folder or database from a backup"""
+    contents = backup.restore(settings, arguments.folder)
+    print(f"restored the service as it was at {contents.created_at:%Y-%m-%d %H:%M:%S} UTC")
+
+
+def _pin(settings: Settings, arguments: argparse.Namespace) -> None:
+    """keep a job, its sources and its result until it is unpinned"""
+    Pins(_existing(settings)).add(arguments.job, _ACTOR)
+
+
+def _unpin(settings: Settings, arguments: argparse.Namespace) -> None:
+    """let a pinned job be evicted again"""
+    Pins(_existing(settings)).remove(arguments.job, _ACTOR)
+
+
+def _list_pins(settings: Settings, _: argparse.Namespace) -> None:
+    """list the pinned jobs, with the bytes that each holds"""
+    for job_id, size in Pins(_existing(settings)).sizes().items():
+        print(job_id, size)
+
+
+def _purge(settings: Settings, arguments: argparse.Namespace) -> None:
+    """forget cached results, so that their programs compile again"""
+    storage = _existing(settings)
+    target = Registry(storage).resolve(arguments.tag).effective if arguments.tag else None
+
+    def is_unwanted(spec: BuildSpec, result: BuildResult) -> bool:
+        used = result.compiler
+        versions = [f"{name}-{getattr(used, name)}" for name in ("iree", "jaxlib", "tensorkiln")]
+        is_by_compiler = arguments.compiler in (*versions, used.toolchain, used.fingerprint)
+        return is_by_compiler or spec.target == target
+
+    count = Cache(storage).purge(is_unwanted)
+    with storage.database.write() as connection:
+        subject = arguments.tag or arguments.compiler
+        audit.record(connection, _ACTOR, "cache.purge", subject, results=count)
+    print(f"purged {count} results")
