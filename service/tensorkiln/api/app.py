@@ -8,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 from tensorkiln import __version__
 from tensorkiln.api import openapi, problems
 from tensorkiln.api.access import AccessGate
+from tensorkiln.api.console import mounting
 from tensorkiln.api.queries import refuse_unknown_parameters
 from tensorkiln.api.routes import (
     access,
@@ -40,6 +41,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     for routes in (jobs, inquiries, sources, tags, tag_edits, split_rules, access):
         app.include_router(routes.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(health.router)
+    mounting.mount(app)
     app.add_middleware(AccessGate)
     problems.install(app)
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]

@@ -84,6 +84,7 @@ class Tokens:
         with self._database.write() as connection:
             named = console_sessions.c.secret_sha256 == _digest(secret)
             connection.execute(console_sessions.delete().where(named))
+        self._bus.publish(TOPIC)
 
     def _first(self, query: sa.Executable) -> Token | None:
         return next((Token(**row._mapping) for row in self._database.read(query)), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tensorkiln.schema.problem import Fault, fault
-from tensorkiln.schema.tag import Tag, TagRegistration
+from tensorkiln.schema.tag import Tag, TagFile, TagRegistration
 from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.store import audit
 from tensorkiln.store.storage import Storage
@@ -36,6 +36,10 @@ class Edit:
         fields = {"alias": tag.alias} if tag.alias else {"config": tag.config}
         definition = TagRegistration(**fields | {"deprecated": tag.deprecated} | changed)
         return cls(action, tag.name, definition, if_match=if_match)
+
+    @classmethod
+    def importing(cls, file: TagFile, override: bool) -> "list[Edit]":
+        return [cls("import", name, file.tags[name], override) for name in sorted(file.tags)]
 
 
 @dataclass(frozen=True)

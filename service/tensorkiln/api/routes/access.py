@@ -1,9 +1,9 @@
 """Tokens, projects' limits and the audit log."""
 
 import asyncio
-from typing import Annotated
+import re
 
-from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from tensorkiln.api.access import admin_of, require_admin
 from tensorkiln.api.bodies import Body
@@ -20,6 +20,7 @@ from tensorkiln.schema.access import (
     TokenPage,
     TokenRequest,
 )
+from tensorkiln.schema.problem import fault
 
 router = APIRouter(prefix="/v1", tags=["access"], dependencies=[Depends(require_admin)])
 
@@ -63,15 +64,15 @@ def list_projects(request: Request, cursor: NameCursor = None, limit: Limit = 50
 
 
 @router.put("/projects/{name}", openapi_extra=json_body(ProjectLimits))
-async def limit_project(
-    request: Request, name: Annotated[str, Path(pattern=PROJECT_PATTERN)]
-) -> Project:
+async def limit_project(request: Request, name: str) -> Project:
     """Replace a project's limits."""
     with Body(request) as body:
         return await set_limits(request, name, await body.document(ProjectLimits))
 
 
 async def set_limits(request: Request, name: str, limits: ProjectLimits) -> Project:
+    if not re.fullmatch(PROJECT_PATTERN, name):
+        raise fault("invalid_request", "name: a project's is up to 64 letters, digits and '._-'")
     service, actor = service_of(request), admin_of(request).name
     project = await asyncio.to_thread(service.projects.set_limits, name, limits, actor)
     service.recent_limits.clear()

@@ -4,7 +4,7 @@ import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from tensorkiln.api import registration
 from tensorkiln.api.access import admin_of, require_admin
@@ -12,7 +12,6 @@ from tensorkiln.api.bodies import Body
 from tensorkiln.api.openapi import json_body, tag_file_content
 from tensorkiln.api.routes.tags import with_etag
 from tensorkiln.api.service import service_of
-from tensorkiln.schema.model import Input
 from tensorkiln.schema.options import MAX_WAIT
 from tensorkiln.schema.tag import (
     Tag,
@@ -29,9 +28,7 @@ from tensorkiln.tags.names import check_name
 router = APIRouter(prefix="/v1", tags=["tags"], dependencies=[Depends(require_admin)])
 
 
-class _Manner(Input):
-    """A model, so that a misspelt `dry_run` is refused and does not make the change."""
-
+class _Manner(BaseModel):
     dry_run: bool = Field(False, description="Say what would change, and change nothing.")
     wait: float | None = Field(None, ge=0, le=MAX_WAIT, description="For the trial compile.")
 
@@ -115,8 +112,7 @@ async def roll_back_tag(
 async def import_tags(request: Request, manner: Replacing) -> TagPage | TagPlan:
     """Register many tags: all of them, or none. One that is already as given is left alone."""
     with Body(request) as body:
-        entries = (await body.document(TagFile)).tags
-    edits = [Edit("import", name, entries[name], manner.override) for name in sorted(entries)]
+        edits = Edit.importing(await body.document(TagFile), manner.override)
     service, admin = service_of(request), admin_of(request)
     if manner.dry_run:
         return await registration.plan(service, edits, admin, manner.wait)

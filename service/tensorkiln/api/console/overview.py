@@ -1,0 +1,37 @@
+"""The first page: queue, hit rate, storage and workers."""
+
+from fastapi import Request, Response
+
+from tensorkiln.api.access import caller_of
+from tensorkiln.api.console.pages import page_router, redirect, render
+from tensorkiln.api.service import service_of
+from tensorkiln.jobs.fleet import SILENCE
+from tensorkiln.store import usage
+from tensorkiln.store.tables import now
+
+router = page_router()
+
+
+@router.get("/")
+def show_overview(request: Request) -> Response:
+    service, caller = service_of(request), caller_of(request)
+    if caller.role != "admin":  # these figures span every project
+        return redirect("/console/playground")
+    database = service.storage.database
+    met = {
+        sample.labels["cache"]: int(sample.value)
+        for metric in service.metrics.submissions.collect()
+        for sample in metric.samples
+        if sample.name.endswith("_total")
+    }
+    return render(
+        request,
+        "overview",
+        builds=service.fleet.count_builds(),
+        met=met,
+        sources=usage.stored_sources(database),
+        results=usage.cached_results(database),
+        workers=usage.workers_seen_since(database, now() - SILENCE),
+        jobs=service.ledger.page(caller.project, None, None, 6),
+        events=service.audit.page(None, 5),
+    )
