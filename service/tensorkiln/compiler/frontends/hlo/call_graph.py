@@ -2,8 +2,10 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from tensorkiln.compiler.frontends.hlo.syntax.tree import MAX_DEPTH, Computation, Module
+from tensorkiln.compiler.frontends.hlo.syntax.tree import Computation, Module
 from tensorkiln.compiler.source import invalid, unsupported
+
+MAX_CALL_DEPTH = 200
 
 
 def choose_entry(module: Module, name: str) -> None:
@@ -38,8 +40,8 @@ def keep_reachable(module: Module) -> None:
     depths: dict[Computation, int] = {}
     for caller in module.computations:
         depths[caller] = max((depths[callee] + 1 for callee in graph[caller]), default=0)
-        if depths[caller] > MAX_DEPTH:
+        if depths[caller] > MAX_CALL_DEPTH:
             raise unsupported(
-                f"computations are nested over {MAX_DEPTH} levels deep under '{caller.name}'",
+                f"computations are nested over {MAX_CALL_DEPTH} levels deep under '{caller.name}'",
                 caller.at,
             )

@@ -3,7 +3,8 @@
 from tensorkiln.compiler.frontends.hlo import xla
 from tensorkiln.compiler.frontends.hlo.call_graph import choose_entry
 from tensorkiln.compiler.frontends.hlo.mhlo import replace_mhlo
-from tensorkiln.compiler.frontends.hlo.pipeline import PASSES
+from tensorkiln.compiler.frontends.hlo.pipeline import passes
+from tensorkiln.compiler.frontends.hlo.ragged_dots import expand_ragged_dots
 from tensorkiln.compiler.frontends.hlo.signature import signature_of
 from tensorkiln.compiler.frontends.hlo.syntax.parser import parse
 from tensorkiln.compiler.mlir import functions
@@ -18,9 +19,10 @@ def read(request: Request) -> Program:
     if request.options.entry:
         choose_entry(module, request.options.entry)
     names = [parameter.name for parameter in module.entry.parameters]
-    for rewrite in PASSES:
+    for rewrite in passes(request.keeps_pins):
         rewrite(module)
     converted = xla.to_stablehlo(module)
+    expand_ragged_dots(converted)
     replace_mhlo(converted)
     signature = signature_of(module.entry, names, functions(converted)["main"])
     upgrades = sorted(module.upgrades.items(), key=lambda upgrade: upgrade[1])

@@ -1,6 +1,7 @@
 """Writing a pass as a function of one instruction."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import wraps
 
 from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array, Shape, Tuple, listed, matches
@@ -35,6 +36,11 @@ class Builder:
                 made.attributes[key] = str(value) if isinstance(value, str | int) else listed(value)
         self._into.append(made)
         return made
+
+    def again(self, shape: Shape) -> Instruction:
+        """The old instruction, for a rewrite that only adds to it."""
+        self._into.append(replace(self._old, shape=shape))
+        return self._into[-1]
 
     def scalar(self, element: str, value: int) -> Instruction:
         made = self.add("constant", Array(element))

@@ -29,7 +29,7 @@ def to_stablehlo(module: Module) -> ir.Module:
         return ir.Module.parse(bytecode)
     except ir.MLIRError as error:
         first = error.error_diagnostics[0]
-        at = position(first.location)
+        at = position(first.location) or _root_named_in(first.message, module)
         raise invalid(_describe(module, at) + first.message, at) from None
 
 
@@ -50,6 +50,13 @@ def _parse(module: Module) -> Any:
         if column <= 3 and "attribute" in message:
             line, column = line - 1, 1
         raise invalid(message, origin(module, line, column)) from None
+
+
+def _root_named_in(message: str, module: Module) -> Position | None:
+    """The converter gives a function's `return` no location."""
+    function = message.rpartition(" in function @")[2]
+    named = {each.name: each for each in module.computations} | {"main": module.entry}
+    return named[function].root.at if function in named else None
 
 
 def _describe(module: Module, at: Position | None) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from tensorkiln.compiler.frontends.hlo.syntax.lexer import COMMENT
-from tensorkiln.compiler.frontends.hlo.syntax.shapes import BITS, Array
+from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array
 from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction, Module, Values
 from tensorkiln.compiler.source import invalid, unsupported
 from tensorkiln.schema.problem import Fault
@@ -13,7 +13,7 @@ MAX_CONSTANT_BYTES = 2**31 - 2**27
 """For a whole module: it reaches the converter as one protocol buffer, which ends at 2 GiB."""
 
 _GAP = rf"[\s,]*+(?:(?:{COMMENT})[\s,]*+)*+"
-_ELEMENT = r"(?:[\w+-][\w.+-]*+(?:\(\w++\))?+|\((?:[^(){}]++|\(\w++\))*+\))"
+_ELEMENT = r"(?:[\w.+-]++(?:\(\w++\))?+|\((?:[^(){}]++|\(\w++\))*+\))"
 _ELEMENT_OR_COMMENT = re.compile(rf"{COMMENT}|({_ELEMENT})")
 
 
@@ -22,7 +22,7 @@ def check_constants(module: Module) -> None:
     for each in module.instructions():
         if not isinstance(values := each.literal, Values):
             continue
-        if "..." in values.text and "..." in re.sub(COMMENT, "", values.text):
+        if _spells(values, "..."):
             raise invalid(
                 f"the values of {each} were elided ({{...}}) when this text was printed",
                 each.at,
@@ -33,7 +33,9 @@ def check_constants(module: Module) -> None:
         array = each.array
         if None in array.dims or array.element == "token":
             raise each.error(f"cannot have the shape {array}")
-        total += array.count * max(BITS[array.element], 8) // 8
+        if array.element != "pred" and (_spells(values, "true") or _spells(values, "false")):
+            raise each.error(f"is {array}, but true and false are values of pred alone")
+        total += array.bytes
         if total > MAX_CONSTANT_BYTES:
             raise unsupported(
                 f"{each} is too large: {array} brings the module's constants to {total:,} bytes, "
@@ -46,6 +48,10 @@ def check_constants(module: Module) -> None:
             sizes = sizes[: sizes.index(0) + 1]
         if max(sizes, default=0) > len(values.text) or not _nesting(sizes).fullmatch(values.text):
             raise _mismatch(each, array, values)
+
+
+def _spells(values: Values, word: str) -> bool:
+    return word in values.text and word in re.sub(COMMENT, "", values.text)
 
 
 @lru_cache(1024)
@@ -62,5 +68,5 @@ def _mismatch(constant: Instruction, array: Array, values: Values) -> Fault:
     if count != array.count:
         complaint = f"has {count} value{'' if count == 1 else 's'}, but {array} needs {array.count}"
     else:
-        complaint = f"must be numbers in {array.rank} levels of braces that follow {array}"
+        complaint = f"must be numbers in braces that nest as {array} does"
     return invalid(f"{constant} {complaint}", values.at)

@@ -37,7 +37,9 @@ def _elementwise(each: Instruction) -> Shape:
 
 def _reshape(each: Instruction) -> Shape:
     source, result = each.operands[0].array, each.array
-    if None not in source.dims + result.dims and source.count != result.count:
+    if None in result.dims:
+        raise each.error(f"cannot give {result}: its result's sizes must be known")
+    if None not in source.dims and source.count != result.count:
         raise each.error(
             f"cannot turn the {source.count} elements of {source} "
             f"into the {result.count} of {result}"

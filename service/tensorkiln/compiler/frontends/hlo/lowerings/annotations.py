@@ -1,6 +1,5 @@
 """Drop what says where, when or how to compute a value, but not which value."""
 
-import re
 from functools import lru_cache
 
 from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array, Layout, Shape, Tuple
@@ -8,20 +7,15 @@ from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction, Module
 
 _ANNOTATIONS = frozenset({
     "control-predecessors", "device", "frontend_attributes", "is_composite", "metadata", "origin",
-    "original_value", "outer_dimension_partitions", "parameter_replication", "schedule", "sharding",
+    "original_value", "outer_dimension_partitions", "parameter_replication", "schedule",
     "statistics",
 })  # fmt: skip
 # These two are a custom call's arguments, and only hints on anything else.
 _HINTS = _ANNOTATIONS | {"backend_config", "output_to_operand_aliasing"}
-_SHARDING_WITH_SHAPE = re.compile(r"\{\s*+(?!devices|mesh)\w++\[")
 
 
 def drop_annotations(module: Module) -> None:
     for each in module.instructions():
-        if not each.attributes:
-            continue
-        if _SHARDING_WITH_SHAPE.search(each.attributes.get("sharding", "")):
-            module.upgrades.setdefault("a sharding no longer has a shape", each.at)
         dropped = _ANNOTATIONS if each.opcode == "custom-call" else _HINTS
         each.attributes = {k: v for k, v in each.attributes.items() if k not in dropped}
 

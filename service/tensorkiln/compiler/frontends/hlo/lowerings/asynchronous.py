@@ -10,7 +10,12 @@ from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array, Shape, Tuple
 from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction
 
 _WRAPPED = OPCODES - {"constant", "parameter"} | {"async"}
-_SCHEDULING = ("async_execution_thread", "async_group_id", "cross_program_prefetch_index")
+_SCHEDULING = (
+    "async_execution_thread",
+    "async_group_id",
+    "cross_program_prefetch_index",
+    "sharding",
+)
 
 
 @rewrites(*(f"{opcode}-{step}" for opcode in _WRAPPED for step in ("start", "update", "done")))

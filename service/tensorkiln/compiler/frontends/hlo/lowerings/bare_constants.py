@@ -6,6 +6,7 @@ it is accepted, and `check_constants` refuses the rest.
 
 import re
 
+from tensorkiln.compiler.frontends.hlo.checks.constants import MAX_CONSTANT_BYTES
 from tensorkiln.compiler.frontends.hlo.rewriting import Builder, rewrites
 from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array
 from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction, Values
@@ -18,11 +19,8 @@ def fill_bare_constants(old: Instruction, build: Builder) -> Instruction | None:
     shape, values = old.shape, old.literal
     if not isinstance(shape, Array) or not isinstance(values, Values) or values.text[0] == "{":
         return None
-    if (
-        not shape.rank
-        or not shape.is_static
-        or (shape.count != 1 and not _ZERO.fullmatch(values.text))
-    ):
+    is_certain = shape.count == 1 or _ZERO.fullmatch(values.text)
+    if not (is_certain and shape.rank and shape.is_static and shape.bytes <= MAX_CONSTANT_BYTES):
         return None
     scalar = build.add("constant", Array(shape.element))
     scalar.literal = values

@@ -43,6 +43,8 @@ def _needs_several(old: Instruction, header: dict[str, str]) -> str | None:
         other = r"[1-9]" if groups.startswith("{") else r"(?<![\w'\"])(?:[2-9]|[0-9]{2})"
         if re.search(other, groups.partition("T(")[0]):
             return f"it has {key}={groups[:60]}"
+    if old.opcode == "all-to-all" and len(old.operands) > 1 and "dimensions" not in old.attributes:
+        return f"it has an operand for each of {len(old.operands)} devices"
     result, operand = old.shape, old.operands[0].shape if old.operands else None
     resizes = old.opcode in ("all-gather", "reduce-scatter")
     if resizes and isinstance(result, Array) and isinstance(operand, Array):

@@ -5,6 +5,7 @@ from tensorkiln.compiler.frontends.hlo.rewriting import Builder, rewrites
 from tensorkiln.compiler.frontends.hlo.syntax.shapes import BITS, Array, Tuple
 from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction
 
+_BFLOAT16_MIX = {"bf16", "f32"}
 _MOVERS = (
     *("broadcast", "clamp", "concatenate", "copy", "dynamic-slice", "dynamic-update-slice"),
     *("gather", "pad", "reshape", "reverse", "select", "slice", "transpose"),
@@ -22,14 +23,12 @@ def unmix_precision(old: Instruction, build: Builder) -> Instruction | None:
         return None
     wide = _widest(mixed)
     # Only XLA's bfloat16 passes change a result's type. Any other is a slip, to be reported.
-    if mixed != {"bf16", "f32"} and (wide not in given or result.element not in (wide, "pred")):
+    if mixed != _BFLOAT16_MIX and (wide not in given or result.element not in (wide, "pred")):
         return None
     old.operands = [build.convert(each, wide) if each in floats else each for each in old.operands]
     if not result.is_float or result.element == wide:
         return None
-    widened = build.add(old.opcode, result.of(wide), *old.operands)
-    widened.attributes = old.attributes
-    return build.convert(widened, result.element)
+    return build.convert(build.again(result.of(wide)), result.element)
 
 
 @rewrites("dot", "convolution")
@@ -41,6 +40,19 @@ def unmix_products(old: Instruction, build: Builder) -> None:
         if Array(wide).is_float == old.array.is_float and BITS[wide] == BITS[old.array.element]:
             wide = old.array.element
         old.operands = [build.convert(operand, wide) for operand in old.operands]
+
+
+@rewrites("reduce", "reduce-window")
+def unmix_reductions(old: Instruction, build: Builder) -> Instruction | None:
+    """The reducer's own type is the one that the values are combined in."""
+    result, reducer = old.shape, old.callee("to_apply").root.shape
+    if isinstance(result, Tuple) or isinstance(reducer, Tuple):
+        return None
+    shapes = [result, reducer, *(operand.array for operand in old.operands)]
+    if {shape.element for shape in shapes} != _BFLOAT16_MIX:
+        return None
+    old.operands = [build.convert(operand, reducer.element) for operand in old.operands]
+    return build.convert(build.again(result.of(reducer.element)), result.element)
 
 
 def _widest(elements: set[str]) -> str:

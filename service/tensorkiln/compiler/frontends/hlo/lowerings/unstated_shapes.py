@@ -26,7 +26,7 @@ def _inferred(module: Module, each: Instruction) -> Shape:
 
     def alone(inner: Builder, operands: list[Instruction]) -> Instruction:
         made = inner.add(each.opcode, UNSTATED, *operands)
-        made.attributes = dict(each.attributes)
+        made.attributes = {k: v for k, v in each.attributes.items() if k != "sharding"}
         made.callees = {key: list(map(stand_in, named)) for key, named in each.callees.items()}
         return made
 

@@ -66,6 +66,10 @@ class Array:
     def count(self) -> int:
         return math.prod(self.sizes)
 
+    @property
+    def bytes(self) -> int:
+        return self.count * max(BITS[self.element] // 8, 1)
+
     def of(self, element: str) -> Array:
         return Array(element, self.dims, self.bounded)
 

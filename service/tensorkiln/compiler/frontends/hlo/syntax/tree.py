@@ -10,8 +10,11 @@ from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array, Shape, Tuple
 from tensorkiln.compiler.source import Position, invalid
 from tensorkiln.schema.problem import Fault
 
-MAX_DEPTH = 100
-"""Of brackets, tuples, inline instructions and control flow; also an array's largest rank."""
+MAX_DEPTH = 64
+"""Of brackets, tuples and inline instructions; also an array's largest rank.
+
+XLA passes a module on as a protocol buffer, which cannot hold a tuple nested 100 deep.
+"""
 
 _INTEGERS = re.compile(r"\{?\s*+(?:-?[0-9]{1,18}+(?![0-9])\s*+,?\s*+)*+\}?")
 

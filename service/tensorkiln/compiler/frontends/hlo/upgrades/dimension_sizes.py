@@ -10,5 +10,4 @@ def sign_dimension_sizes(old: Instruction, build: Builder) -> Instruction | None
     if old.array.element != "u32":
         return None
     build.upgraded("get-dimension-size now gives an s32")
-    size = build.add(old.opcode, Array("s32"), *old.operands, dimensions=old.integers("dimensions"))
-    return build.convert(size, "u32")
+    return build.convert(build.again(Array("s32")), "u32")
