@@ -84,3 +84,22 @@ def assert_same_values(got, want, tolerance=1e-5):
             np.testing.assert_allclose(
                 actual.astype(wide), expected.astype(wide), rtol=tolerance, atol=tolerance
             )
+
+
+def main_of(parameters, results, *lines):
+    """A function `main` whose first line of body is line 2 of the text."""
+    return "\n".join([f"func.func @main({parameters}) -> ({results}) {{", *lines, "}"])
+
+
+def exported(function, *arguments, **options):
+    """A portable artifact. An argument may be a dtype and a symbolic shape: `"float32 b, 4"`."""
+    scope = jax.export.SymbolicScope()
+
+    def described(argument):
+        if not isinstance(argument, str):
+            return argument
+        dtype, _, shape = argument.partition(" ")
+        return jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape, scope=scope), dtype)
+
+    export = jax.export.export(jax.jit(function, keep_unused=True), **options)
+    return export(*map(described, arguments)).mlir_module_serialized

@@ -12,8 +12,22 @@ MAX_OPERATIONS = 2_000_000
 
 
 def inline_all(module: ir.Module, entry: str) -> None:
-    """Leave the entry as the module's only function."""
+    """Leave no function but the entry and those that custom calls name, and no call in them."""
     defined = functions(module)
+    _inline_into(defined, entry)
+    named = {
+        name.value
+        for op in operations(defined[entry], "stablehlo.custom_call")
+        for name in op.called_computations or []
+    }
+    for name in sorted(named & defined.keys() - {entry}):
+        _inline_into(defined, name)
+        defined[name].attributes["sym_visibility"] = ir.StringAttr.get("private")
+    for name in defined.keys() - named - {entry}:
+        defined[name].operation.erase()
+
+
+def _inline_into(defined: dict[str, ir.OpView], entry: str) -> None:
     calls = _reachable_calls(defined, entry)
     order = _callees_first(calls)
     sizes: dict[str, int] = {}
@@ -30,22 +44,31 @@ def inline_all(module: ir.Module, entry: str) -> None:
         copy = defined[_callee(call)].operation.clone(False)
         pending += operations(copy, "func.call")
         replace(call, splice(copy, call.operands, call))
-    for name, function in defined.items():
-        if name != entry:
-            function.operation.erase()
+
+
+def inline_region(op: ir.OpView, arguments: Sequence[ir.Value] | None = None) -> None:
+    """Replace an operation by its body, whose arguments are by default its operands."""
+    given = list(op.operands) if arguments is None else arguments
+    replace(op, _move_body(op, given, op))
 
 
 def splice(copy: ir.OpView, arguments: Sequence[ir.Value], before: ir.OpView) -> list[ir.Value]:
     """Move a detached function's body in front of an operation, and return its results."""
-    block = copy.regions[0].blocks[0]
+    results = _move_body(copy, arguments, before)
+    copy.operation.erase()
+    return results
+
+
+def _move_body(
+    owner: ir.OpView, arguments: Sequence[ir.Value], before: ir.OpView
+) -> list[ir.Value]:
+    block = owner.regions[0].blocks[0]
     for parameter, argument in zip(block.arguments, arguments, strict=True):
         parameter.replace_all_uses_with(argument)
     *body, terminator = block.operations
     for op in body:
         op.operation.move_before(before)
-    results = list(terminator.operands)
-    copy.operation.erase()
-    return results
+    return list(terminator.operands)
 
 
 def _callee(call: ir.OpView) -> str:

@@ -1,5 +1,6 @@
 """jaxlib's MLIR bindings, with their failures turned into diagnostics."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +12,8 @@ from jaxlib.mlir.passmanager import PassManager
 
 from tensorkiln.compiler.source import Position, invalid
 from tensorkiln.schema.diagnostic import source_slot
+
+_PRINTED_PLACE = re.compile(r'(?<![\w.])(source-\d+|-)"?:(\d+):(\d+)')
 
 
 @cache
@@ -103,3 +106,40 @@ def replace(op: ir.OpView, values: list[ir.Value]) -> None:
 
 def canonical_text(module: ir.Module) -> str:
     return str(module.operation.get_asm(enable_debug_info=False))
+
+
+def values_under(root: ir.Module | ir.OpView) -> Iterator[ir.Value]:
+    """Every result and block argument."""
+    for op in operations(root):
+        yield from op.results
+        for region in op.regions:
+            for block in region:
+                yield from block.arguments
+
+
+def entries(op: ir.OpView, name: str) -> dict[str, ir.Attribute]:
+    """What one of an operation's attributes holds, if it is there and is a dictionary."""
+    held = op.attributes.get(name)
+    return {item.name: item.attr for item in held} if isinstance(held, ir.DictAttr) else {}
+
+
+@contextmanager
+def before(op: ir.OpView) -> Iterator[None]:
+    """Build in front of an operation, with its location."""
+    with diagnosed(), ir.InsertionPoint(op), op.location:
+        yield
+
+
+def zeros(type_: ir.RankedTensorType) -> ir.Value:
+    bytes_ = ir.RankedTensorType.get(type_.shape, ir.IntegerType.get_signless(8))
+    zero = ir.DenseElementsAttr.get_splat(bytes_, ir.IntegerAttr.get(bytes_.element_type, 0))
+    return stablehlo.convert(type_, stablehlo.constant(zero))
+
+
+def first_error(text: str) -> tuple[str, Position | None]:
+    """The cause and the place in a failure that jaxlib reports as text."""
+    at = None
+    if place := _PRINTED_PLACE.search(text):
+        at = Position(source_slot(0) if place[1] == "-" else place[1], int(place[2]), int(place[3]))
+    cause = text.partition("error: ")[2] or re.sub(r"^[A-Z_]+: ", "", text)
+    return re.sub(r"^loc\(.*?\): ", "", cause.strip().partition("\n")[0]), at

@@ -13,7 +13,7 @@ from tensorkiln.compiler.backends.interface import Backend
 from tensorkiln.compiler.backends.iree.backend import IreeBackend
 from tensorkiln.compiler.backends.xla.backend import XlaBackend
 from tensorkiln.compiler.composite.planner import plan_stages
-from tensorkiln.compiler.passes.shared import SHARED_PASSES, run_passes
+from tensorkiln.compiler.passes.shared import back_end_passes, run_passes, shared_passes
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
 from tensorkiln.compiler.source import Source
@@ -65,9 +65,9 @@ def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -
     with watch.stage("parse"):
         program = FRONT_ENDS[spec.sources[0].format](request)
     with watch.stage("lower"):
-        run_passes(program, SHARED_PASSES)
+        run_passes(program, shared_passes(spec.options.shapes))
         if spec.product != "stablehlo":
-            backend.legalise(program)
+            run_passes(program, back_end_passes(spec.target.backend, backend.legalise))
     with watch.stage("codegen"):
         file = _emit(spec, program, backend, folder)
     stage = Stage(
@@ -97,7 +97,7 @@ def _plan(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) ->
     with watch.stage("parse"):
         program = FRONT_ENDS[spec.sources[0].format](request)
     with watch.stage("plan"):
-        run_passes(program, SHARED_PASSES)
+        run_passes(program, shared_passes(spec.options.shapes))
         plan, drafts = plan_stages(program, composite, folder)
     return BuildResult(
         files=[],

@@ -1,14 +1,20 @@
 """The `shapes` option: fixing sizes that a program leaves open."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from jaxlib.mlir import ir
 
 from tensorkiln.compiler.source import invalid
-from tensorkiln.schema.signature import Tensor
+from tensorkiln.compiler.types import shape_of
+from tensorkiln.schema.signature import Node, Signature, Tensor, Tuple
+
+SHAPES_HELP = "the `shapes` option fixes the inputs' sizes, as in shapes=0=8x4,1=8"
 
 
 def fixed_inputs(inputs: Sequence[Tensor], shapes: Mapping[str, list[int]]) -> list[Tensor]:
     """The flat inputs, each given the shape that `shapes` holds for its name or its index."""
-    index_of = {tensor.name: i for i, tensor in enumerate(inputs) if tensor.name}
+    index_of = {f"arg{i}": i for i in range(len(inputs))}  # as MLIR prints them
+    index_of |= {tensor.name: i for i, tensor in enumerate(inputs) if tensor.name}
     index_of |= {str(i): i for i in range(len(inputs))}
     fixed = list(inputs)
     for key, shape in shapes.items():
@@ -23,3 +29,18 @@ def fixed_inputs(inputs: Sequence[Tensor], shapes: Mapping[str, list[int]]) -> l
             raise invalid(f"shapes: {shape} does not fit input {key!r}, which is {declared}")
         fixed[index] = declared.model_copy(update={"shape": list(shape)})
     return fixed
+
+
+def with_shapes(signature: Signature, function: ir.FunctionType) -> Signature:
+    """The same nesting and names, with the shapes of a flat function's tensors."""
+    types = iter([*function.inputs, *function.results])
+    inputs = [_reshaped(node, types) for node in signature.inputs]
+    return Signature(inputs=inputs, output=_reshaped(signature.output, types))
+
+
+def _reshaped(node: Node, types: Iterator[ir.Type]) -> Node:
+    if isinstance(node, Tuple):
+        return node.model_copy(update={"items": [_reshaped(item, types) for item in node.items]})
+    if isinstance(node, Tensor):
+        return node.model_copy(update={"shape": shape_of(next(types))})
+    return node

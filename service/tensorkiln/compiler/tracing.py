@@ -8,6 +8,7 @@ from jaxlib.mlir import ir
 
 from tensorkiln.compiler.calls import inline_all, splice
 from tensorkiln.compiler.mlir import functions, operations, position, replace, run_pipeline
+from tensorkiln.compiler.shapes import SHAPES_HELP
 from tensorkiln.compiler.source import unsupported
 from tensorkiln.compiler.types import node_of
 from tensorkiln.schema.signature import Tensor
@@ -56,6 +57,6 @@ def _argument(op: ir.OpView, operand: ir.Value) -> jax.ShapeDtypeStruct:
         raise unsupported(
             f"{op.operation.name} of {tensor} needs fixed sizes on this target",
             at,
-            help="the `shapes` option fixes the inputs' sizes",
+            help=SHAPES_HELP,
         )
     return jax.ShapeDtypeStruct(tuple(tensor.shape), tensor.dtype)

@@ -1,6 +1,9 @@
 """MLIR types, in the terms of a signature."""
 
+import math
+
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.source import Position, unsupported
 from tensorkiln.schema.signature import Node, Tensor, Token, Tuple
@@ -32,5 +35,30 @@ def node_of(type_: ir.Type, at: Position | None = None) -> Node:
             at,
             help=f"its values must be ranked tensors of {', '.join(DTYPES)}",
         )
-    shape = [None if type_.is_dynamic_dim(i) else size for i, size in enumerate(type_.shape)]
-    return Tensor(dtype=DTYPES[str(type_.element_type)], shape=shape)
+    return Tensor(dtype=DTYPES[str(type_.element_type)], shape=shape_of(type_))
+
+
+def shape_of(type_: ir.RankedTensorType) -> list[int | None]:
+    return [None if size < 0 else size for size in type_.shape]
+
+
+def is_dynamic(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.ShapedType) and not type_.has_static_shape
+
+
+def bounds_of(type_: ir.Type) -> list[int | None]:
+    """The largest that each size may be. Empty unless the type has bounded dynamic sizes."""
+    if not isinstance(type_, ir.RankedTensorType) or type_.encoding is None:
+        return []
+    if not stablehlo.TypeExtensions.isinstance(type_.encoding):
+        return []
+    return [None if n < 0 else n for n in stablehlo.TypeExtensions(type_.encoding).bounds]
+
+
+def byte_size(type_: ir.RankedTensorType) -> int:
+    """An element narrower than a byte takes a whole one."""
+    element, parts = type_.element_type, 1
+    if isinstance(element, ir.ComplexType):
+        element, parts = element.element_type, 2
+    count: int = math.prod(type_.shape)
+    return count * parts * math.ceil(getattr(element, "width", 64) / 8)

@@ -11,3 +11,8 @@ def expand_composites(program: Program) -> None:
 
 def inline(program: Program) -> None:
     inline_all(program.module, program.entry)
+
+
+def drop_unused_functions(program: Program) -> None:
+    """Erase those that inlining kept for custom calls, which have been expanded since."""
+    run_pipeline(program.module, "symbol-dce")

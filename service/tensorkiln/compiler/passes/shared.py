@@ -1,26 +1,63 @@
 """The passes that every program goes through, whatever its format and back end."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
+from tensorkiln.compiler.passes.check_constants import check_constants
+from tensorkiln.compiler.passes.check_custom_calls import XLA_CALLS, check_custom_calls
 from tensorkiln.compiler.passes.check_dialects import check_dialects
+from tensorkiln.compiler.passes.check_transfers import check_transfers
+from tensorkiln.compiler.passes.drop_sharding import drop_sharding
+from tensorkiln.compiler.passes.drop_tokens import drop_tokens
+from tensorkiln.compiler.passes.expand_custom_calls import expand_custom_calls
 from tensorkiln.compiler.passes.flatten_entry import flatten_entry
 from tensorkiln.compiler.passes.forward_tuples import forward_tuples
-from tensorkiln.compiler.passes.inline import expand_composites, inline
+from tensorkiln.compiler.passes.from_mhlo import from_mhlo
+from tensorkiln.compiler.passes.from_shape_dialects import from_shape_dialects
+from tensorkiln.compiler.passes.inline import drop_unused_functions, expand_composites, inline
+from tensorkiln.compiler.passes.open_sizes import refuse_bounded_sizes, require_fixed_sizes
+from tensorkiln.compiler.passes.refine_shapes import refine_shapes
+from tensorkiln.compiler.passes.run_time_sizes import run_time_sizes
 from tensorkiln.compiler.passes.simplify import simplify
+from tensorkiln.compiler.passes.single_device import single_device
 from tensorkiln.compiler.passes.strip_annotations import strip_annotations
+from tensorkiln.compiler.passes.unwrap_chlo import unwrap_chlo
+from tensorkiln.compiler.pins import PIN_TARGET
 from tensorkiln.compiler.program import Program
 
 Pass = Callable[[Program], None]
 
-SHARED_PASSES: list[Pass] = [
-    check_dialects,
-    expand_composites,
-    inline,
-    flatten_entry,
-    forward_tuples,
-    strip_annotations,
-    simplify,
-]
+
+def shared_passes(shapes: Mapping[str, list[int]]) -> list[Pass]:
+    """They leave one flat function, `main`, of StableHLO and CHLO, for one device."""
+    return [
+        check_dialects,
+        from_mhlo,
+        unwrap_chlo,
+        expand_composites,
+        inline,
+        check_constants,
+        check_transfers,
+        single_device,
+        drop_sharding,
+        flatten_entry,
+        forward_tuples,
+        drop_tokens,
+        from_shape_dialects,
+        strip_annotations,
+        partial(refine_shapes, shapes=shapes),
+        expand_custom_calls,
+        drop_unused_functions,
+        simplify,
+        partial(check_custom_calls, allowed={*XLA_CALLS, PIN_TARGET}),
+    ]
+
+
+def back_end_passes(backend: str, legalise: Pass) -> list[Pass]:
+    """A back end's own legalisation, between the checks of what it admits and its last steps."""
+    if backend == "xla":
+        return [partial(check_custom_calls, allowed=XLA_CALLS), require_fixed_sizes, legalise]
+    return [partial(check_custom_calls, allowed=()), refuse_bounded_sizes, legalise, run_time_sizes]
 
 
 def run_passes(program: Program, passes: Iterable[Pass]) -> None:

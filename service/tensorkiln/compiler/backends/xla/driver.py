@@ -7,13 +7,11 @@ from pathlib import Path
 from jaxlib import _jax, xla_client
 from jaxlib.mlir import ir
 
-from tensorkiln.compiler.source import Position, unsupported
+from tensorkiln.compiler.mlir import first_error
+from tensorkiln.compiler.source import unsupported
 from tensorkiln.runtime.xla_module import cpu_device
-from tensorkiln.schema.diagnostic import source_slot
-from tensorkiln.schema.problem import Fault
 from tensorkiln.schema.xla_isa import Isa
 
-_PLACE = re.compile(r'(?<![\w.])(source-\d+|-)"?:(\d+):(\d+)')
 # The machine that an executable was built for: the end of its triple, its CPU, its features.
 _MACHINE = re.compile(rb"-linux-gnu\x12[^\x1a]+\x1a[\x80-\xff]?.([+-][\w.,+-]+)", re.DOTALL)
 
@@ -32,7 +30,8 @@ def compile_module(module: ir.Module, dump_to: Path | None = None) -> bytes:
         built = device.client.compile_and_load(module, xla_client.DeviceList((device,)), options)
         return bytes(device.client.serialize_executable(built))
     except _jax.JaxRuntimeError as error:
-        raise _refusal(str(error)) from None
+        cause, at = first_error(str(error))
+        raise unsupported(f"XLA cannot compile this: {cause}", at) from None
 
 
 def enabled_features(executable: bytes) -> set[str]:
@@ -40,13 +39,3 @@ def enabled_features(executable: bytes) -> set[str]:
     found = _MACHINE.match(executable, executable.rindex(b"-linux-gnu\x12"))
     assert found
     return {word[1:] for word in found[1].decode().split(",") if word.startswith("+")}
-
-
-def _refusal(error: str) -> Fault:
-    at = None
-    if place := _PLACE.search(error):
-        file = source_slot(0) if place[1] == "-" else place[1]
-        at = Position(file, int(place[2]), int(place[3]))
-    first = error.strip().partition("\n")[0]
-    cause = re.sub(r"^[A-Z_]+: (.*?error: )?", "", first)
-    return unsupported(f"XLA cannot compile this: {cause}", at)

@@ -1,16 +1,25 @@
 """StableHLO in any of its three encodings, to a program."""
 
+import re
+
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.frontends.stablehlo.locations import blank_locations
 from tensorkiln.compiler.mlir import context, diagnosed, functions, position, run_pipeline
+from tensorkiln.compiler.passes.check_constants import elided
+from tensorkiln.compiler.passes.check_dialects import ALLOWED, outside_allowlist
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
-from tensorkiln.compiler.source import Source, invalid
+from tensorkiln.compiler.source import Position, Source, invalid
 from tensorkiln.compiler.types import node_of
 from tensorkiln.schema.formats import MLIR_BYTECODE_MAGIC
+from tensorkiln.schema.problem import Fault
 from tensorkiln.schema.signature import Signature, Tuple
+
+# As MLIR printed a large constant until 2022, and as people shorten one by hand.
+_ELISION = re.compile(r'opaque<"(_|elided_large_const)"|dense<[^>]*\.\.\.')
+_OPERATION = re.compile(r'^\s*(?:%[^=]*=\s*)?"?(\w+\.[\w.]+)')
 
 
 def read(request: Request) -> Program:
@@ -31,12 +40,12 @@ def read(request: Request) -> Program:
 def _parse(source: Source) -> ir.Module:
     with source.path.open("rb") as file:
         is_bytecode = file.read(4) == MLIR_BYTECODE_MAGIC
+    if not is_bytecode:
+        return _parse_text(source)
+    content = source.path.read_bytes()
     with diagnosed():
-        if not is_bytecode:
-            return ir.Module.parse(blank_locations(source.read_text()))
-        content = source.path.read_bytes()
         module = ir.Module.parse(content)
-    if any(op.operation.name.startswith("vhlo.") for op in module.body):
+    if _is_versioned(module):
         try:
             module = stablehlo.deserialize_portable_artifact(context(), content)
         except ValueError as error:
@@ -44,6 +53,38 @@ def _parse(source: Source) -> ir.Module:
     # Bytecode has no lines to point to, and the exporter's are in files that we never saw.
     run_pipeline(module, "strip-debuginfo")
     return module
+
+
+def _parse_text(source: Source) -> ir.Module:
+    text = blank_locations(source.read_text())
+    try:
+        with diagnosed():
+            module = ir.Module.parse(text)
+    except Fault as error:
+        raise _explained(error, text) from None
+    if _is_versioned(module):
+        run_pipeline(module, "vhlo-to-version{target=current},vhlo-legalize-to-stablehlo")
+    return module
+
+
+def _is_versioned(module: ir.Module) -> bool:
+    return any(op.operation.name.startswith("vhlo.") for op in module.body)
+
+
+def _explained(error: Fault, text: str) -> Fault:
+    """Name the cause, where MLIR's parser reports only a symptom."""
+    [first] = error.problem.diagnostics
+    if not (first.file and first.line and first.column):
+        return error
+    at = Position(first.file, first.line, first.column)
+    line = text.split("\n", at.line)[at.line - 1]
+    if _ELISION.search(line):
+        return elided(at)
+    if re.search("[Dd]ialect .* not found for custom op|unregistered dialect", first.message):
+        name = _OPERATION.search(line)
+        if name and name[1].partition(".")[0] not in ALLOWED:
+            return outside_allowlist(name[1], at)
+    return error
 
 
 def _entry(module: ir.Module, asked: str | None) -> str:
