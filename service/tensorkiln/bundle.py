@@ -6,7 +6,8 @@ import json
 import shutil
 import zipfile
 from collections.abc import Mapping
-from typing import IO
+from types import SimpleNamespace
+from typing import IO, cast
 
 from tensorkiln.errors import ArtifactError, IntegrityError
 from tensorkiln.schema.manifest import FORMAT_VERSION, Manifest, Stage
@@ -21,7 +22,9 @@ def is_bundle(content: bytes) -> bool:
 
 def write_bundle(out: IO[bytes], manifest: Manifest, modules: Mapping[str, IO[bytes]]) -> None:
     """The same manifest and modules always give the same bytes."""
-    with zipfile.ZipFile(out, "w") as archive:
+    # zipfile lays out a file that can seek differently from a stream, so it always gets a stream.
+    stream = cast(IO[bytes], SimpleNamespace(write=out.write, flush=out.flush))
+    with zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(_entry(MANIFEST), manifest.model_dump_json(indent=2))
         for stage in manifest.stages:
             with archive.open(_entry(stage.file, stage.size), "w") as member:

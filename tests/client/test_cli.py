@@ -1,14 +1,17 @@
 import json
 import os
 import pty
+import signal
 import socket
 import subprocess
 
 import numpy as np
 import yaml
 
-from tests.support.programs import MLP, MLP_INPUT, MLP_OUTPUT, NESTED, SYNTAX_ERROR, adder
-from tests.support.server import KILN, TARGET
+from tensorkiln.cli.failures import report
+from tensorkiln.cli.terminal import print_json
+from tests.support.programs import MLP, MLP_INPUT, MLP_OUTPUT, NESTED, SYNTAX_ERROR, adder, slow
+from tests.support.server import KILN, TARGET, eventually
 
 
 def test_compile_inspect_and_run(server, tmp_path):
@@ -96,3 +99,59 @@ def test_jobs_commands(server):
     assert "bad.hlo:4:19: error" in server.kiln("jobs", "show", job_id).stdout
     assert server.kiln("jobs", "list", "--limit", 1).stdout.startswith(f"{job_id}  failed")
     assert json.loads(server.kiln("jobs", "cancel", job_id, "--json").stdout)["state"] == "failed"
+
+
+def test_odd_names_and_outputs(server, tmp_path):
+    source = tmp_path / os.fsdecode(b"caf\xe9\n.hlo")
+    source.write_bytes(MLP.read_bytes())
+    command = [*KILN, "compile", source, "-t", TARGET, "--url", server.url, "--emit", "module"]
+    piped = subprocess.check_output([*command, "-o", "-"], cwd=tmp_path)
+    assert piped == server.compile(MLP.read_bytes()).content
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_local_follows_its_time_limits(server, tmp_path):
+    (tmp_path / "slow.hlo").write_text(slow())
+    command = ["compile", "slow.hlo", "-t", TARGET, "-o", "a.vmfb", "--local"]
+    ran = server.kiln(*command, cwd=tmp_path, env={"KILN_COMPILE_TIMEOUT": "5m"})
+    assert (ran.returncode, "bad setting compile_timeout" in ran.stderr) == (2, True)
+    ran = server.kiln(*command, "--timeout", 0.2, cwd=tmp_path)
+    assert (ran.returncode, "stopped after 0.2 s" in ran.stderr) == (5, True)
+
+
+def test_an_unforeseen_error_does_not_blame_the_program(capsys):
+    assert report(KeyError("x"), as_json=False) == 70
+    assert "a fault in kiln itself" in capsys.readouterr().err
+
+
+def test_json_output_holds_no_bare_nan(capsys):
+    print_json({"out0": [float("nan"), -float("inf"), 1.5]})
+    assert json.loads(capsys.readouterr().out) == {"out0": ["NaN", "-Infinity", 1.5]}
+
+
+def test_an_interrupt_cancels_only_the_command_s_own_job(server, client, tmp_path):
+    (source := tmp_path / "slow.hlo").write_text(slow())
+    command = [
+        *KILN,
+        "compile",
+        source,
+        "-t",
+        TARGET,
+        "-o",
+        tmp_path / "a.vmfb",
+        "--url",
+        server.url,
+    ]
+
+    def states():
+        return [job.state for job in client.list_jobs() if job.sources[0].name == str(source)]
+
+    first = subprocess.Popen(command)
+    eventually(lambda: states() == ["running"])
+    second = subprocess.Popen(command)
+    eventually(lambda: len(states()) == 2)
+    second.send_signal(signal.SIGTERM)
+    assert (second.wait(), states()) == (130, ["cancelled", "running"])
+    first.send_signal(signal.SIGINT)
+    assert (first.wait(), states()) == (130, ["cancelled", "cancelled"])
+    eventually(lambda: not server.sandboxed())

@@ -27,7 +27,7 @@ def test_every_public_name_exists():
 
 
 def test_the_client_loads_neither_server_nor_compiler():
-    heavy = "{'numpy', 'jaxlib', 'iree', 'fastapi', 'sqlalchemy', 'dbos'}"
+    heavy = "{'numpy', 'jax', 'jaxlib', 'iree', 'fastapi', 'sqlalchemy', 'dbos'}"
     code = (
         "import sys, tensorkiln.cli.compile; from tensorkiln import *; "
         f"print({heavy} & set(sys.modules))"
@@ -39,7 +39,11 @@ def test_save_picks_from_the_bundle_by_extension(client, tmp_path):
     artifact = client.compile(MLP, target=TARGET)
     for name in ("mlp.kiln", "mlp.vmfb"):
         assert_same_values(load(artifact.save(tmp_path / name))(MLP_INPUT), MLP_OUTPUT)
-    for name, cause in [("mlp.mlir", "emit='stablehlo'"), ("mlp.xla", "main.vmfb")]:
+    for name, cause in [
+        ("mlp.mlir", "emit='stablehlo'"),
+        ("mlp.xla", "main.vmfb"),
+        ("mlp.so", "is a zip"),
+    ]:
         with pytest.raises(ArtifactError, match=cause):
             artifact.save(tmp_path / name)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mlp.kiln", "mlp.vmfb"]
@@ -107,3 +111,40 @@ def test_both_clients_have_the_same_methods():
 
     assert methods(tensorkiln.Client) == methods(AsyncClient)
     assert methods(tensorkiln.Job) == methods(tensorkiln.AsyncJob)
+
+
+def test_options_may_be_none_or_numpy_s(client):
+    text = adder(41)
+    artifact = client.compile(text, TARGET, shapes={"0": [np.int64(2)]}, weights=None, entry=None)
+    assert artifact.manifest.options == {"shapes": {"0": [2]}}
+    for wrong, cause in [
+        ({"wait": 3}, "pass timeout="),
+        ({"weights": {"w": 1}}, "a file's path or bytes"),
+        ({"entry": object()}, "cannot send this as JSON"),
+    ]:
+        with pytest.raises(ArgumentError, match=cause):
+            client.compile(text, TARGET, **wrong)
+
+
+def test_a_bundle_is_the_same_from_any_folder(client, tmp_path):
+    copy = tmp_path / MLP.name
+    copy.write_bytes(MLP.read_bytes())
+    artifact = client.compile(copy, TARGET)
+    assert artifact.manifest.sources[0].name == "mlp.hlo"
+    assert artifact.content == client.compile(MLP, TARGET).content
+
+
+def test_cancelling_a_task_cancels_its_job(server, client):
+    def states():
+        return [job.state for job in client.list_jobs() if job.sources[0].name == "task.hlo"]
+
+    async def use():
+        async with AsyncClient(server.url) as kiln:
+            task = asyncio.create_task(kiln.compile(slow(), TARGET, filename="task.hlo"))
+            await asyncio.to_thread(eventually, states)
+            task.cancel()
+            await asyncio.wait([task])
+
+    asyncio.run(use())
+    assert states() == ["cancelled"]
+    eventually(lambda: not server.sandboxed())

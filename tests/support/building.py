@@ -53,7 +53,7 @@ class Compiler:
             files = {f.name: io.BytesIO((folder / f.name).read_bytes()) for f in result.files}
         if emit != "bundle":
             return files[result.files[0].name].getvalue()
-        labels = Labels.of(spec, ["program"] * len(sources), resolved, emit)
+        labels = Labels.of(spec, ["program"] * len(sources), resolved, emit, options.signature)
         write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
         return bundle.getvalue()
 

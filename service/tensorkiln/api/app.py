@@ -16,6 +16,7 @@ from tensorkiln.api.routes import (
     health,
     inquiries,
     jobs,
+    server,
     sources,
     split_rules,
     tag_edits,
@@ -38,7 +39,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     )
     app.state.service = service
     app.include_router(compile.router)  # these read their own queries
-    for routes in (jobs, inquiries, sources, tags, tag_edits, split_rules, access):
+    for routes in (jobs, inquiries, sources, tags, tag_edits, split_rules, access, server):
         app.include_router(routes.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(health.router)
     mounting.mount(app)

@@ -28,6 +28,7 @@ _MEDIA_TYPES = {
     "manifest": "application/json",
     "stablehlo": _TEXT,
     "asm": _TEXT,
+    "static": "application/zip",
 }
 
 

@@ -73,9 +73,9 @@ async def _intake(request: Request, fields: dict[str, Any], sent: list[_Sent]) -
     names[0] = options.filename or names[0]
     sources = [await _refer(request, *each, options) for each in zip(programs, names, strict=True)]
     spec = BuildSpec.of(sources, target.effective, options, await _attachments(request, sent))
-    labels = Labels.of(spec, names, target.label, options.emit)
-    project = caller_of(request).project
-    submission = Submission(project, spec, labels, options.priority, options.toolchain)
+    labels = Labels.of(spec, names, target.label, options.emit, options.signature)
+    project, key = caller_of(request).project, request.headers.get("idempotency-key")
+    submission = Submission(project, spec, labels, options.priority, options.toolchain, key)
     service_of(request).uses.note(target.moving_names, submission.key, names[0])
     return Intake(
         submission,

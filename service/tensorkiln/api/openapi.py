@@ -11,6 +11,7 @@ from pydantic.json_schema import models_json_schema
 from tensorkiln.api.problems import MEDIA_TYPE
 from tensorkiln.schema.access import ProjectLimits, TokenRequest
 from tensorkiln.schema.manifest import Manifest
+from tensorkiln.schema.nesting import Nesting
 from tensorkiln.schema.options import JsonRequest, Options
 from tensorkiln.schema.problem import Problem
 from tensorkiln.schema.tag import TagDeprecation, TagFile, TagRegistration, TagRollback
@@ -19,6 +20,7 @@ BINARY = {"schema": {"type": "string", "format": "binary"}}
 _REFERENCE = "#/components/schemas/{model}"
 # Routes read these bodies themselves, to bound their size, so FastAPI does not see them.
 _UNSEEN_MODELS = (
+    Nesting,
     JsonRequest,
     Manifest,
     Problem,
@@ -45,7 +47,7 @@ def tag_file_content() -> dict[str, Any]:
 
 def compile_request() -> dict[str, Any]:
     target = {"type": "string", "description": "A tag, `name@revision` or a target string."}
-    fields = {"target": target} | Options.model_json_schema()["properties"]
+    fields = {"target": target} | Options.model_json_schema(ref_template=_REFERENCE)["properties"]
     form = {
         "type": "object",
         "required": ["source"],
@@ -60,6 +62,14 @@ def compile_request() -> dict[str, Any]:
         "parameters": [
             {"name": name, "in": "query", "description": schema["description"], "schema": schema}
             for name, schema in fields.items()
+        ]
+        + [
+            {
+                "name": "Idempotency-Key",
+                "in": "header",
+                "description": "Repeating a request with the same key makes no second job.",
+                "schema": {"type": "string"},
+            }
         ],
         "requestBody": {
             "required": True,

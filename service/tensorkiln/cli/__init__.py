@@ -1,6 +1,7 @@
 """The `kiln` command. Each subcommand is a module with `define` and is imported only to run."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -8,12 +9,13 @@ from importlib import import_module
 
 from tensorkiln import __version__
 from tensorkiln.cli.failures import report
-from tensorkiln.errors import KilnError
 
 COMMANDS = {
     "compile": "compile a program for a target",
     "run": "run an artifact on .npy inputs",
     "inspect": "show what an artifact holds and needs",
+    "lock": "pin tag revisions and the toolchain in kiln.lock",
+    "integration": "print the path of the rules for Make, CMake or Bazel",
     "tags": "list and manage target tags",
     "jobs": "list, follow and cancel jobs",
     "split-rules": "list the operators that a composite target can split",
@@ -26,8 +28,18 @@ COMMANDS = {
 }
 
 
+def _start_quickly() -> None:
+    """A build runs one process for each output, and a cache hit costs less than its imports."""
+    gc.disable()
+    # httpx loads these when they are installed, for its own command line and async client.
+    sys.modules.update(dict.fromkeys(["httpx._main", "anyio", "trio"]))  # type: ignore[arg-type]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        if arguments[:1] == ["compile"]:
+            _start_quickly()
     parser = argparse.ArgumentParser(
         prog="kiln", description="Compile machine-learning programs with TensorKiln."
     )
@@ -46,6 +58,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (KilnError, OSError, ModuleNotFoundError, KeyboardInterrupt) as error:
+    except (Exception, KeyboardInterrupt) as error:
         return report(error, as_json="--json" in arguments)
     return 0

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import traceback
 
 from tensorkiln import errors
 
@@ -16,20 +17,29 @@ EXIT_CODES: list[tuple[type[BaseException], int]] = [
     (errors.ArtifactError, 6),
     (errors.ExecutionError, 6),
     (KeyboardInterrupt, 130),
-    (BaseException, 2),
+    (errors.KilnError, 2),
+    (OSError, 2),
+    (UnicodeError, 2),
+    (ModuleNotFoundError, 2),
 ]
+UNFORESEEN = 70
 
 
 def report(error: BaseException, as_json: bool) -> int:
-    if isinstance(error, errors.CompileError):
+    code = next((code for kind, code in EXIT_CODES if isinstance(error, kind)), UNFORESEEN)
+    if code == UNFORESEEN:
+        traceback.print_exception(error)
+        print("kiln: error: this is a fault in kiln itself; please report it", file=sys.stderr)
+    elif isinstance(error, errors.CompileError):
         print(error, file=sys.stderr)
     elif not isinstance(error, KeyboardInterrupt):
-        print(f"kiln: error: {_message(error)}", file=sys.stderr)
+        notes = getattr(error, "__notes__", [])
+        print(f"kiln: error: {_message(error)}", *notes, sep="\n", file=sys.stderr)
     if as_json and isinstance(error, errors.ServiceError):
         print(error.problem.model_dump_json(indent=2, exclude_none=True))
     elif as_json:
         print(json.dumps({"code": type(error).__name__, "detail": _message(error)}, indent=2))
-    return next(code for kind, code in EXIT_CODES if isinstance(error, kind))
+    return code
 
 
 def _message(error: BaseException) -> str:
@@ -40,4 +50,6 @@ def _message(error: BaseException) -> str:
         )
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, UnicodeError):
+        return f"an argument is not UTF-8: {error}"
     return str(error)

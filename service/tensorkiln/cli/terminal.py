@@ -1,7 +1,6 @@
 """What the client commands share: their common flags, tables, JSON and progress."""
 
 import argparse
-import json
 import os
 import sys
 import warnings
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json
 
 from tensorkiln.client.synchronous import Client
 from tensorkiln.errors import ArgumentError
@@ -23,11 +22,12 @@ def with_client(parser: argparse.ArgumentParser, action: Action) -> argparse.Arg
     """Make `action` what a command does. The token is no flag, as command lines are public."""
 
     def run(arguments: argparse.Namespace) -> None:
-        with Client(arguments.url) as client, warnings.catch_warnings():
+        with Client(arguments.url, profile=arguments.profile) as client, warnings.catch_warnings():
             warnings.showwarning = _show_warning
             action(client, arguments)
 
     parser.add_argument("--url", help="the server (default: KILN_URL, or http://127.0.0.1:8000)")
+    parser.add_argument("--profile", help="from the config file (default: KILN_PROFILE)")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run)
     return parser
@@ -79,8 +79,16 @@ def _object(content: bytes | str, where: str) -> dict[str, Any]:
     return document
 
 
+def seconds(text: str) -> float:
+    """An argparse type."""
+    if not (value := float(text)) >= 0:
+        raise ValueError(text)
+    return value
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(to_jsonable_python(value), indent=2))
+    """JSON has no NaN or Infinity, so they are printed as strings."""
+    print(to_json(value, indent=2, inf_nan_mode="strings").decode())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

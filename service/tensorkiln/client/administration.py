@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from tensorkiln.client.exchange import Call, Connection, Deadline, Steps, escaped
 from tensorkiln.cpu import host_config
-from tensorkiln.errors import ServerError, WaitTimeoutError
+from tensorkiln.errors import ArgumentError, ServerError, WaitTimeoutError
 from tensorkiln.schema.access import (
     AuditEvent,
     AuditPage,
@@ -30,6 +30,8 @@ Config = Mapping[str, Any] | Target | str
 def target_field(target: Config) -> str | dict[str, Any]:
     if isinstance(target, str):
         return host_config() if target == "host" else target
+    if not isinstance(target, Target | Mapping):
+        raise ArgumentError(f"a target is a tag's name or a config, not {type(target).__name__}")
     return target.config if isinstance(target, Target) else dict(target)
 
 

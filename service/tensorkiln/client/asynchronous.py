@@ -9,13 +9,16 @@ import httpx
 from tensorkiln.artifact import Artifact
 from tensorkiln.client import administration as edits
 from tensorkiln.client.administration import Config
+from tensorkiln.client.compilation import Compilation, CompileOptions, TargetLike
 from tensorkiln.client.events import EventReader
 from tensorkiln.client.exchange import Call, Connection, Finished, Reply, Steps, advance
-from tensorkiln.client.protocol import CompileOptions, JobHandle, Protocol, TargetLike
+from tensorkiln.client.profiles import find_endpoint
+from tensorkiln.client.protocol import JobHandle, Protocol
 from tensorkiln.client.upload import Sources, Upload
 from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
 from tensorkiln.schema.job import JobEvent, JobStatus
 from tensorkiln.schema.plan import SplitRule
+from tensorkiln.schema.server import ServerInfo
 from tensorkiln.schema.tag import Difference, Tag, TagChange, TagPage
 from tensorkiln.schema.target import Target
 
@@ -30,12 +33,15 @@ class AsyncClient:
         url: str | None = None,
         token: str | None = None,
         *,
+        profile: str | None = None,
         timeout: float = 30,
         retries: int = 4,
+        reconnect: float = 60,
     ) -> None:
-        self._connection = Connection(url, token, timeout, retries)
+        endpoint = find_endpoint(url, token, profile)
+        self._connection = Connection(endpoint, timeout, retries, reconnect)
         self._protocol = Protocol(self._connection)
-        self._http = httpx.AsyncClient()
+        self._http = self._connection.open(httpx.AsyncClient)
 
     async def __aenter__(self) -> Self:
         return self
@@ -54,12 +60,17 @@ class AsyncClient:
         timeout: float | None = None,
         **options: Unpack[CompileOptions],
     ) -> Artifact:
-        return await self._run(self._protocol.compile(source, target, timeout, options))
+        compilation = Compilation(self._connection, source, target, options)
+        return await self._run_or_abandon(compilation.result(timeout), compilation)
 
     async def submit(
         self, source: Sources, target: TargetLike, **options: Unpack[CompileOptions]
     ) -> "AsyncJob":
-        return AsyncJob(self, await self._run(self._protocol.submit(source, target, options)))
+        compilation = Compilation(self._connection, source, target, options)
+        return AsyncJob(self, await self._run_or_abandon(compilation.submit(), compilation))
+
+    async def server_info(self) -> ServerInfo:
+        return await self._run(self._protocol.server_info())
 
     async def get_job(self, job_id: str) -> "AsyncJob":
         return AsyncJob(self, await self._run(self._protocol.get_job(job_id)))
@@ -176,6 +187,13 @@ class AsyncClient:
     async def audit_log(self, *, limit: int = 100) -> list[AuditEvent]:
         return await self._run(self._protocol.audit_log(limit))
 
+    async def _run_or_abandon(self, steps: Steps[T], compilation: Compilation) -> T:
+        try:
+            return await self._run(steps)
+        except asyncio.CancelledError:
+            await self._run(compilation.abandon())
+            raise
+
     async def _run(self, steps: Steps[T]) -> T:
         reply = None
         while True:
@@ -189,9 +207,16 @@ class AsyncClient:
                 await asyncio.sleep(step)
 
     async def _send(self, call: Call) -> Reply:
-        content = _chunks(call.upload) if call.upload else None
+        content: dict[str, Any] = {"content": _chunks(call.upload)} if call.upload else {}
         try:
-            return await self._http.request(**self._connection.arguments(call), content=content)
+            async with self._http.stream(**self._connection.arguments(call), **content) as response:
+                if call.download and response.is_success:
+                    call.download.begin(response)
+                    async for chunk in response.aiter_bytes():
+                        call.download.add(chunk)
+                else:
+                    await response.aread()
+            return response
         except httpx.RequestError as error:
             return error
 
@@ -222,7 +247,7 @@ class AsyncJob(JobHandle):
         while not reader.done:
             try:
                 async with self._client._http.stream(**reader.arguments()) as response:
-                    if not response.is_success:
+                    if not reader.accepts(response):
                         await response.aread()
                         await asyncio.sleep(reader.pause_after(response))
                         continue

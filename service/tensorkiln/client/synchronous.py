@@ -9,13 +9,16 @@ import httpx
 from tensorkiln.artifact import Artifact
 from tensorkiln.client import administration as edits
 from tensorkiln.client.administration import Config
+from tensorkiln.client.compilation import Compilation, CompileOptions, TargetLike
 from tensorkiln.client.events import EventReader
 from tensorkiln.client.exchange import Call, Connection, Finished, Reply, Steps, advance
-from tensorkiln.client.protocol import CompileOptions, JobHandle, Protocol, TargetLike
+from tensorkiln.client.profiles import find_endpoint
+from tensorkiln.client.protocol import JobHandle, Protocol
 from tensorkiln.client.upload import Sources
 from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
 from tensorkiln.schema.job import JobEvent, JobStatus
 from tensorkiln.schema.plan import SplitRule
+from tensorkiln.schema.server import ServerInfo
 from tensorkiln.schema.tag import Difference, Tag, TagChange, TagPage
 from tensorkiln.schema.target import Target
 
@@ -23,10 +26,11 @@ T = TypeVar("T")
 
 
 class Client:
-    """Talks to one server. `url` and `token` default to `KILN_URL` and `KILN_TOKEN`.
+    """Talks to one server. `url` and `token` come from a profile or `KILN_URL` and `KILN_TOKEN`.
 
     `timeout` bounds each network step, in seconds. A transient failure is tried again up to
     `retries` times, with growing pauses. A 429 is first waited out for up to `timeout`.
+    Once a job is under way, an outage is sat out for `reconnect` seconds.
     """
 
     def __init__(
@@ -34,12 +38,15 @@ class Client:
         url: str | None = None,
         token: str | None = None,
         *,
+        profile: str | None = None,
         timeout: float = 30,
         retries: int = 4,
+        reconnect: float = 60,
     ) -> None:
-        self._connection = Connection(url, token, timeout, retries)
+        endpoint = find_endpoint(url, token, profile)
+        self._connection = Connection(endpoint, timeout, retries, reconnect)
         self._protocol = Protocol(self._connection)
-        self._http = httpx.Client()
+        self._http = self._connection.open(httpx.Client)
 
     def __enter__(self) -> Self:
         return self
@@ -58,13 +65,18 @@ class Client:
         timeout: float | None = None,
         **options: Unpack[CompileOptions],
     ) -> Artifact:
-        """Compile a path, text or bytes for a tag, a config or "host", and wait for it."""
-        return self._run(self._protocol.compile(source, target, timeout, options))
+        """Compile a program for a tag, a config or "host", and wait. Ctrl-C cancels the job."""
+        compilation = Compilation(self._connection, source, target, options)
+        return self._run_or_abandon(compilation.result(timeout), compilation)
 
     def submit(
         self, source: Sources, target: TargetLike, **options: Unpack[CompileOptions]
     ) -> "Job":
-        return Job(self, self._run(self._protocol.submit(source, target, options)))
+        compilation = Compilation(self._connection, source, target, options)
+        return Job(self, self._run_or_abandon(compilation.submit(), compilation))
+
+    def server_info(self) -> ServerInfo:
+        return self._run(self._protocol.server_info())
 
     def get_job(self, job_id: str) -> "Job":
         return Job(self, self._run(self._protocol.get_job(job_id)))
@@ -193,6 +205,13 @@ class Client:
         """Newest first."""
         return self._run(self._protocol.audit_log(limit))
 
+    def _run_or_abandon(self, steps: Steps[T], compilation: Compilation) -> T:
+        try:
+            return self._run(steps)
+        except KeyboardInterrupt:
+            self._run(compilation.abandon())
+            raise
+
     def _run(self, steps: Steps[T]) -> T:
         reply = None
         while True:
@@ -205,9 +224,16 @@ class Client:
                 time.sleep(step)
 
     def _send(self, call: Call) -> Reply:
-        content = call.upload.chunks() if call.upload else None
+        content: dict[str, Any] = {"content": call.upload.chunks()} if call.upload else {}
         try:
-            return self._http.request(**self._connection.arguments(call), content=content)
+            with self._http.stream(**self._connection.arguments(call), **content) as response:
+                if call.download and response.is_success:
+                    call.download.begin(response)
+                    for chunk in response.iter_bytes():
+                        call.download.add(chunk)
+                else:
+                    response.read()
+            return response
         except httpx.RequestError as error:
             return error
 
@@ -240,7 +266,7 @@ class Job(JobHandle):
         while not reader.done:
             try:
                 with self._client._http.stream(**reader.arguments()) as response:
-                    if not response.is_success:
+                    if not reader.accepts(response):
                         response.read()
                         time.sleep(reader.pause_after(response))
                         continue

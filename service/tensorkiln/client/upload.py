@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from tensorkiln.client import traced
 from tensorkiln.errors import ArgumentError
 
 
@@ -18,9 +20,16 @@ class Printable(Protocol):
     def astext(self) -> str: ...
 
 
+class Traced(Protocol):
+    """JAX's `Lowered` or `Exported`."""
+
+    @property
+    def out_tree(self) -> Any: ...
+
+
 FileLike = bytes | str | os.PathLike[str]
 """A file's content as bytes, or its path."""
-SourceLike = str | bytes | os.PathLike[str] | Printable
+SourceLike = str | bytes | os.PathLike[str] | Printable | Traced
 Sources = SourceLike | Sequence[SourceLike]
 
 
@@ -54,25 +63,35 @@ def uploads_of(sources: Sources) -> list[Upload]:
 
 def split_attachments(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Upload]]:
     """Part the options that are files from those that are values."""
-    files = {
-        name: _upload(value if isinstance(value, bytes) else Path(value))
-        for name, value in options.items()
-        if name in ("weights", "inputs")
-    }
-    return {name: value for name, value in options.items() if name not in files}, files
+    values = {name: value for name, value in options.items() if value is not None}
+    files = {}
+    for name in values.keys() & {"weights", "inputs"}:
+        if not isinstance(value := values.pop(name), bytes | str | os.PathLike):
+            raise ArgumentError(f"{name} is a file's path or bytes, not {type(value).__name__}")
+        files[name] = _upload(value if isinstance(value, bytes) else Path(value))
+    return values, dict(sorted(files.items()))
+
+
+def printable(path: Path) -> str:
+    """A file's name may hold any bytes, and a message may not."""
+    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", str(path))[-1024:]
 
 
 def _upload(source: object) -> Upload:
+    if traced.is_traced(source):
+        source = traced.text_of(source).encode()
     if isinstance(source, Printable):
         source = source.astext().encode()
     if isinstance(source, os.PathLike):
         path = Path(source)
         # A pipe, such as /dev/stdin, can be read only once.
-        return Upload(str(path), path if path.is_file() else path.read_bytes())
+        return Upload(printable(path), path if path.is_file() else path.read_bytes())
     if isinstance(source, bytes):
         return Upload("source", source)
     if not isinstance(source, str):
-        raise ArgumentError(f"a source is a Path, text or bytes, not {type(source).__name__}")
+        raise ArgumentError(
+            f"a source is a Path, text, bytes or a JAX program, not {type(source).__name__}"
+        )
     if source.endswith((".hlo", ".mlir", ".relay", ".txt")) and "\n" not in source:
         raise ArgumentError(f"a str is a program's text; for a file, pass Path({source!r})")
-    return Upload("source", source.encode())
+    return Upload("source", source.encode(errors="surrogatepass"))

@@ -17,6 +17,7 @@ from tensorkiln.compiler.passes.shared import back_end_passes, run_passes, share
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
 from tensorkiln.compiler.source import Source
+from tensorkiln.compiler.static import emit_static
 from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile
 from tensorkiln.schema.composite import COMPOSITE, Composite
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot
@@ -114,6 +115,9 @@ def _emit(spec: BuildSpec, program: Program, backend: Backend, folder: Path) -> 
     if spec.product == "stablehlo":
         out = folder / "main.mlir"
         out.write_text(mlir.canonical_text(program.module), "utf-8")
+    elif spec.product == "static":
+        out = folder / "main.zip"
+        emit_static(program, backend, spec.options.symbol or "model", out)
     elif spec.product == "asm":
         out = folder / "main.s"
         backend.emit_assembly(program, out)

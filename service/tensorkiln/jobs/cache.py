@@ -7,8 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tensorkiln.jobs.identity import new_id
 from tensorkiln.jobs.keys import queue_for
-from tensorkiln.jobs.submission import new_id
 from tensorkiln.schema.build import BuildResult, BuildSpec
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import builds, cache_entries, now

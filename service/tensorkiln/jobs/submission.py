@@ -1,7 +1,5 @@
 """Turning a request that missed the cache into a job on a new or shared build."""
 
-import secrets
-import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +7,10 @@ import sqlalchemy as sa
 
 from tensorkiln.jobs.builds import queue_topic
 from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.identity import SUFFIX_DIGITS, new_id, recent_job
 from tensorkiln.jobs.keys import queue_for, request_key
 from tensorkiln.schema.build import BuildSpec, Labels
+from tensorkiln.schema.model import digest_of
 from tensorkiln.schema.problem import fault
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import build_events, builds, cache_entries, jobs, now
@@ -25,10 +25,18 @@ class Submission:
     """None for a trial compile, which has a build and no job."""
     priority: int = 0
     toolchain: str | None = None
+    idempotency_key: str | None = None
 
     @cached_property
     def key(self) -> str:
         return request_key(self.project, self.spec)
+
+    @cached_property
+    def id_suffix(self) -> str | None:
+        if not (self.idempotency_key and self.labels):
+            return None
+        request = [self.idempotency_key, self.key, self.queue, self.labels.model_dump(mode="json")]
+        return digest_of(request)[:SUFFIX_DIGITS]
 
     @property
     def queue(self) -> str:
@@ -53,6 +61,8 @@ class Submitter:
         with self._database.write() as connection:
             if max_queued:
                 take_turn(connection, f"queue of {submission.project}")
+            if ticket := _repeated(connection, submission):
+                return ticket
             build_id, cache = self._find_or_start(connection, submission, builders)
             # Joining adds no work, and is how a caller carries on waiting, so it is never refused.
             if max_queued and cache == "miss":
@@ -117,7 +127,10 @@ def _check_queue(connection: sa.Connection, project: str, limit: int) -> None:
 def _add_job(
     connection: sa.Connection, submission: Submission, build_id: str, cache: str
 ) -> Ticket:
-    ticket = Ticket(new_id(), build_id, cache)
+    # Asked again here: a copy of this request may have committed while this one waited for a lock.
+    if cache != "miss" and (earlier := _repeated(connection, submission)):
+        return earlier
+    ticket = Ticket(new_id(submission.id_suffix), build_id, cache)
     if submission.labels:
         connection.execute(
             jobs.insert().values(
@@ -133,6 +146,9 @@ def _add_job(
     return ticket
 
 
-def new_id() -> str:
-    """Sorts by time, so that an id serves as a paging cursor."""
-    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+def _repeated(connection: sa.Connection, submission: Submission) -> Ticket | None:
+    if not submission.id_suffix:
+        return None
+    query = recent_job(submission.project, submission.key, submission.id_suffix)
+    row = connection.execute(query).first()
+    return Ticket(*row) if row else None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tensorkiln import bundle
 from tensorkiln.artifact import Artifact
 from tensorkiln.errors import ArgumentError, ArtifactError, IncompatibleError
+from tensorkiln.runtime import trees
 from tensorkiln.runtime.requirements import check_requirements
 from tensorkiln.runtime.stages import FlatFunction, StagedFunction
 from tensorkiln.schema.manifest import Manifest, ModuleLabel, Stage
@@ -29,7 +30,15 @@ class Program:
         self.manifest = manifest
         """None for a bare module."""
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        if self.manifest and (nesting := self.manifest.nesting):
+            given = zip(
+                self.signature.flat_inputs, trees.leaves(nesting, arguments, keywords), strict=True
+            )
+            flat = [self._values.as_tensor(tensor, *leaf) for tensor, leaf in given]
+            return trees.nest(nesting.result, iter(self._run(flat)))
+        if keywords:
+            raise ArgumentError(f"{self.signature} takes no keyword arguments")
         inputs = self.signature.inputs
         self._check_count(len(arguments), len(inputs))
         flat = [

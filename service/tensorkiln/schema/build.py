@@ -5,6 +5,7 @@ share a build, such as file names and the tag's name, is in `Labels`.
 """
 
 from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
 from typing import Any, Literal, Self
 
 from tensorkiln.schema.composite import COMPOSITE
@@ -19,13 +20,14 @@ from tensorkiln.schema.manifest import (
     Verification,
 )
 from tensorkiln.schema.model import Input, Record, Sha256
+from tensorkiln.schema.nesting import Nesting
 from tensorkiln.schema.options import Attachment, Emit, Options
 from tensorkiln.schema.plan import DraftStage, Plan
 from tensorkiln.schema.problem import fault
 from tensorkiln.schema.signature import Signature
 from tensorkiln.schema.target import Target
 
-Product = Literal["module", "stablehlo", "asm"]
+Product = Literal["module", "stablehlo", "asm", "static"]
 
 
 class SourceRef(Record):
@@ -38,6 +40,7 @@ class BuildOptions(Input):
 
     entry: str | None = None
     shapes: dict[str, list[int]] = {}
+    symbol: str | None = None
     redefine: bool = False
     verify: bool = False
 
@@ -70,6 +73,12 @@ class BuildSpec(Input):
             raise fault("invalid_request", "verify=true runs a module: emit module or bundle")
         if target.kind == COMPOSITE and options.verify:
             raise fault("invalid_request", "verify=true is not implemented for a composite target")
+        if options.signature and options.emit != "bundle":
+            raise fault("invalid_request", "only a bundle records a signature: add emit=bundle")
+        if options.symbol and options.emit != "static":
+            raise fault("invalid_request", "symbol is used only with emit=static")
+        if options.emit == "static" and (target.kind, target.backend) != ("llvm", "iree"):
+            raise fault("invalid_request", "emit=static needs a CPU target with the IREE back end")
         shaping = {name: getattr(options, name) for name in BuildOptions.model_fields}
         return cls(
             sources=list(sources),
@@ -125,16 +134,29 @@ class Labels(Record):
     emit: Emit
     options: dict[str, Any] = {}
     attachments: dict[str, Sha256] = {}
+    nesting: Nesting | None = None
 
     @classmethod
-    def of(cls, spec: BuildSpec, names: Sequence[str], target: ResolvedTarget, emit: Emit) -> Self:
+    def of(
+        cls,
+        spec: BuildSpec,
+        names: Sequence[str],
+        target: ResolvedTarget,
+        emit: Emit,
+        nesting: Nesting | None = None,
+    ) -> Self:
         sources = [
             NamedSource(name=name, sha256=source.sha256, format=source.format)
             for name, source in zip(names, spec.sources, strict=True)
         ]
         options = spec.options.model_dump(mode="json", exclude_defaults=True)
         return cls(
-            sources=sources, target=target, emit=emit, options=options, attachments=spec.attachments
+            sources=sources,
+            target=target,
+            emit=emit,
+            options=options,
+            attachments=spec.attachments,
+            nesting=nesting,
         )
 
     @property
@@ -142,15 +164,21 @@ class Labels(Record):
         return [source.name for source in self.sources]
 
     def manifest(self, result: BuildResult) -> Manifest:
+        # A bundle is shipped, so it names no folder of the machine that asked for it.
+        names = [PureWindowsPath(name).name or "source" for name in self.filenames]
         return Manifest(
             signature=result.signature,
+            nesting=self.nesting.checked(result.signature) if self.nesting else None,
             target=self.target,
-            sources=self.sources,
+            sources=[
+                source.model_copy(update={"name": name})
+                for source, name in zip(self.sources, names, strict=True)
+            ],
             options=self.options,
             compiler=result.compiler,
             stages=result.stages,
             plan=result.plan,
             verification=result.verification,
             attachments=self.attachments,
-            notes=with_filenames(result.notes, self.filenames),
+            notes=with_filenames(result.notes, names),
         )

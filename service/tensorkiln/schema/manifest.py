@@ -4,6 +4,7 @@ from typing import Any
 
 from tensorkiln.schema.diagnostic import Diagnostic
 from tensorkiln.schema.model import Record, Sha256
+from tensorkiln.schema.nesting import Nesting
 from tensorkiln.schema.plan import Plan
 from tensorkiln.schema.signature import Signature
 from tensorkiln.schema.target import Target
@@ -90,6 +91,8 @@ class Verification(Record):
 class Manifest(Record):
     format_version: int = FORMAT_VERSION
     signature: Signature
+    nesting: Nesting | None = None
+    """The `signature` option. A loaded program follows it, where there is one."""
     target: ResolvedTarget
     sources: list[NamedSource]
     options: dict[str, Any] = {}

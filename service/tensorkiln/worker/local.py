@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from tensorkiln.artifact import Artifact
 from tensorkiln.bundle import write_bundle
 from tensorkiln.client.upload import Upload, split_attachments
-from tensorkiln.errors import error_for
+from tensorkiln.errors import ArgumentError, WaitTimeoutError, error_for
 from tensorkiln.schema.build import BuildResult, BuildSpec, Labels, SourceRef
 from tensorkiln.schema.diagnostic import source_slot
 from tensorkiln.schema.formats import HEAD_BYTES, require_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.options import Options
-from tensorkiln.schema.problem import Fault, fault, suggestion, validated
+from tensorkiln.schema.problem import Fault, explain, fault, suggestion, validated
 from tensorkiln.schema.target_kinds import build_target, is_target_string
 from tensorkiln.settings import Settings
 from tensorkiln.tags.catalogue import BUILT_IN, UNSERVED
@@ -27,22 +29,37 @@ from tensorkiln.worker.staging import build_in_stages
 
 def compile_locally(
     uploads: Sequence[Upload],
-    target: str | dict[str, Any],
+    target: str | dict[str, Any] | ResolvedTarget,
     options: dict[str, Any],
     on_event: OnEvent,
+    timeout: float | None = None,
 ) -> Artifact:
     """Raises the exceptions that `Client.compile` would."""
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        raise ArgumentError(f"bad setting {explain(error.errors())}") from None
+    seconds = (
+        settings.compile_timeout if timeout is None else min(timeout, settings.compile_timeout)
+    )
+    limits = Limits(seconds=seconds, memory_bytes=settings.compile_memory_bytes)
     try:
         with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
             values, attached = split_attachments(options)
             checked = validated(Options, values, "options")
-            return _compile(uploads, attached, _resolve(target), checked, Path(folder), on_event)
+            return _compile(
+                uploads, attached, _resolve(target), checked, limits, Path(folder), on_event
+            )
     except Fault as error:
+        if error.problem.code == "compile_timeout" and seconds == timeout:
+            raise WaitTimeoutError(f"the compile was stopped after {timeout:g} s") from None
         names = [upload.name for upload in uploads]
         raise error_for(error.problem.with_filenames(names)) from None
 
 
-def _resolve(target: str | dict[str, Any]) -> ResolvedTarget:
+def _resolve(target: str | dict[str, Any] | ResolvedTarget) -> ResolvedTarget:
+    if isinstance(target, ResolvedTarget):
+        return target.model_copy(update={"config": build_target(target.config, _built_in).config})
     if isinstance(target, str) and not is_target_string(target):
         return ResolvedTarget(tag=target, config=_built_in(target)[1])
     return ResolvedTarget(config=build_target(target, _built_in).config)
@@ -55,7 +72,7 @@ def _built_in(tag: str) -> tuple[str, dict[str, Any]]:
         raise fault(
             "unknown_tag",
             f"{tag!r} is not a built-in tag, and --local knows no others (it takes a config "
-            f"as JSON instead){suggestion(tag, BUILT_IN)}",
+            f"as JSON, or from --lock){suggestion(tag, BUILT_IN)}",
         )
     return tag, build_target(BUILT_IN[tag]).config
 
@@ -65,6 +82,7 @@ def _compile(
     attached: dict[Any, Upload],
     target: ResolvedTarget,
     options: Options,
+    limits: Limits,
     folder: Path,
     on_event: OnEvent,
 ) -> Artifact:
@@ -84,8 +102,6 @@ def _compile(
     spec = BuildSpec.of(
         sources, target.target.effective, options, {p: u.sha256 for p, u in attached.items()}
     )
-    settings = Settings()
-    limits = Limits(seconds=settings.compile_timeout, memory_bytes=settings.compile_memory_bytes)
 
     sandbox = Sandbox()
 
@@ -105,6 +121,8 @@ def _compile(
             files[built.name] = io.BytesIO(file.read())
     if options.emit != "bundle":
         return Artifact(files[result.only_file().name].getvalue(), options.emit)
-    labels = Labels.of(spec, [upload.name for upload in uploads], target, options.emit)
+    labels = Labels.of(
+        spec, [upload.name for upload in uploads], target, options.emit, options.signature
+    )
     write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
     return Artifact(bundle.getvalue())

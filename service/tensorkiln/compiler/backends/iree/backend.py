@@ -53,6 +53,16 @@ class IreeBackend:
     def emit_module(self, program: Program, out: Path) -> None:
         self._compile(program, out)
 
+    def emit_object(self, program: Program, kernels: Path, out: Path) -> None:
+        """The module then names its kernels, which are linked into the caller's program."""
+        self._compile(
+            program,
+            out,
+            "--iree-llvmcpu-link-embedded=false",
+            "--iree-llvmcpu-link-static",
+            f"--iree-llvmcpu-static-library-output-path={kernels}",
+        )
+
     def emit_assembly(self, program: Program, out: Path) -> None:
         with tempfile.TemporaryDirectory() as name:
             dumps = Path(name)

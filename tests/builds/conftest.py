@@ -1,0 +1,32 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import clean_environment
+
+
+@pytest.fixture
+def run(server, tmp_path):
+    """Runs a program in a shell's way, with `kiln` on its PATH, and gives all that it printed."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = clean_environment() | {"PATH": path, "KILN_URL": server.url}
+
+    def call(*command, cwd=tmp_path, fails=False):
+        if not shutil.which(command[0], path=path):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{command[0]} is not installed")
+        ran = subprocess.run(
+            command,
+            cwd=cwd,
+            env=environment,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        assert bool(ran.returncode) == fails, ran.stdout
+        return ran.stdout
+
+    return call
