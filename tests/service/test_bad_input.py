@@ -102,3 +102,60 @@ def test_a_syntax_error_has_its_file_line_and_column(server):
 def test_the_framework_s_errors_are_problem_documents_too(server, method, path, status):
     response = server.http.request(method, path)
     assert response.status_code == response.json()["status"] == status
+
+
+@pytest.mark.parametrize(
+    "route",
+    ["GET /v1/jobs?status=failed", "GET /v1/tags/x?a=1", f"DELETE /v1/tags/{TARGET}?dryrun=1"],
+)
+def test_an_unknown_query_parameter_is_refused(server, route):
+    response = server.http.request(*route.split())
+    assert (response.status_code, "unknown parameter" in response.text) == (422, True)
+
+
+def test_a_405_lists_every_method_of_the_path(server):
+    assert server.http.post("/v1/tags/x").headers["allow"] == "GET, PUT, PATCH, DELETE"
+
+
+@pytest.mark.parametrize(("in_query", "status"), [("1", 200), ("2", 422)])
+def test_an_option_may_be_given_twice_with_one_value(server, in_query, status):
+    body = {"sources": [{"text": adder(1)}], "options": {"priority": 1, "emit": "stablehlo"}}
+    params = {"target": TARGET, "priority": in_query}
+    assert server.http.post("/v1/compile", params=params, json=body).status_code == status
+
+
+GPU = "{kind: cuda, arch: sm_80}"
+DOUBLING = "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(60))
+NESTING = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(10))
+BAD_IMPORTS = {
+    "no tags": ("", "body: "),
+    "a list": ("tags: [1]", "tags: "),
+    "cut short": ('{"tags": {"bad/a": ', "line 1"),
+    "not utf-8": (b"tags: {bad/\xe9: 1}", "utf-8"),
+    "later format": ("{format_version: 2, tags: {}}", "format_version"),
+    "repeat in yaml": (f"tags:\n  bad/a: {GPU}\n  bad/a: {GPU}", "'bad/a' is given twice"),
+    "repeat in json": ('{"tags": {"bad/a": "metal", "bad/a": "vulkan"}}', "given twice"),
+    "no config": (f"tags: {{bad/a: {GPU}, bad/b: null}}", "tags.bad/b"),
+    "a date": ("tags: {bad/a: {kind: metal, model: 2024-01-01}}", "model: put quotes"),
+    "a bad name": (f"tags: {{bad/a: {GPU}, bad/../b: {GPU}}}", "name: 'bad/../b'"),
+    "half a character": ('{"tags": {"bad/a": {"kind": "metal", "\\ud800": 1}}}', "bad/a"),
+    "python": ("tags: !!python/object:os.PathLike {}", "constructor"),
+    "deep": ('{"tags": {"bad/a": ' + '{"host": ' * 50 + "1" + "}" * 52, "host: it is nested"),
+    "very deep": ("[" * 100_000, "nested too deep"),
+    "endless": ("tags: &a {bad/a: *a}", "nested too deep"),
+    "doubling merges": (f"a0: &a0 {{x: 1}}\n{DOUBLING}", "unknown key"),
+    "growing lists": (f"a0: &a0 []\n{NESTING}", "more than"),
+    "a cycle": ("tags: {bad/a: {alias: bad/b}, bad/b: {alias: bad/a}}", "alias: it makes a cycle"),
+    "a loose alias": (f"tags: {{bad/a: {GPU}, bad/b: {{alias: bad/c}}}}", "alias: there is no tag"),
+    "another's pin": (f"tags: {{bad/a: {{alias: {TARGET}@1, config: {GPU}}}}}", "another config"),
+}
+
+
+@pytest.mark.parametrize("case", BAD_IMPORTS)
+def test_a_malformed_import_names_its_fault_and_changes_nothing(server, client, case):
+    body, cause = BAD_IMPORTS[case]
+    audit = client.audit_log(limit=1)
+    response = server.http.post("/v1/tag-imports", content=body)
+    assert response.status_code == 422
+    assert cause in response.json()["detail"]
+    assert (client.search_tags("bad/"), client.audit_log(limit=1)) == ([], audit)

@@ -46,6 +46,17 @@ def test_a_tag_s_life_is_a_series_of_revisions(server, client):
         ({"kind": "llvm", "mtriple": "riscv64-linux-gnu"}, "trial compile failed"),
         ({"kind": "cuda", "arch": "sm_35"}, "arch: must be one of sm_60"),
         ({"kind": "rocm", "mcpu": "gfx1"}, "mcpu: .*'gfx1'"),
+        (X86 | {"mabi": "bogus"}, "mabi: there is none to choose"),
+        ({"kind": "llvm", "mtriple": "riscv64-linux-gnu", "mabi": "ilp32"}, "mabi: .* lp64,"),
+        (X86 | {"mtriple": "x86_64-linxu-gnu"}, "mtriple: 'linxu' .*did you mean 'linux'"),
+        (X86 | {"num-cores": "many"}, "num-cores: "),
+        (X86 | {"host": {"kind": "cuda", "arch": "sm_80"}}, "host.kind must be llvm"),
+        (X86 | {"host": X86 | {"cpu": 1}}, "host: unknown key 'cpu'"),
+        (X86 | {"host": X86 | {"host": X86}}, "host.host: it is nested too deep"),
+        ("llvm -mcpu=a -mcpu=b", "mcpu is given twice"),
+        ("llvm -mcpu='open", "config: No closing quotation"),
+        ("llvm -mcpu=cortex-a72", "no x86_64 CPU"),
+        ({"kind": "hexagon", "mcpu": "hexagonv68"}, "not served: .*Hexagon"),
         ({"kind": "vulkan", "arch": "voodoo"}, "arch: .*'voodoo'"),
     ],
 )
@@ -93,3 +104,40 @@ def test_tags_are_listed_by_cursor(server, client):
         params["cursor"] = page["next_cursor"]
     assert names == list(client.list_tags())
     assert len(names) > 4
+
+
+def test_tags_are_searched_by_name_and_config(client):
+    assert [tag.name for tag in client.search_tags("GRAVITON neoverse-v2")] == ["aws/graviton4"]
+    assert client.search_tags("%") == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("a100", "did you mean 'nvidia/nvidia-a100'"),
+        ("nvidia/a100", "did you mean 'nvidia/nvidia-a100'"),
+        ("v3", "did you mean 'x86-64/v3'"),
+        ("x86-64/v33@1", "did you mean 'x86-64/v3'"),
+        ("nvidia/tesla-k80", "cannot be served: it is sm_37"),
+        ("qcom/adreno-opencl", "cannot be served: .*OpenCL"),
+    ],
+)
+def test_an_unknown_tag_gets_a_suggestion_or_a_reason(client, typed, offered):
+    with pytest.raises(NotFoundError, match=offered):
+        client.get_tag(typed)
+
+
+def test_keys_with_no_effect_are_kept_and_reported_and_share_the_cache(client):
+    host = X86 | {"keys": ["cpu"], "num-cores": 4}
+    config = {"kind": "cuda", "keys": ["cuda", "gpu"], "host": host, "arch": "sm_90a"}
+    assert client.register_tag("tvm/gpu", config).config == config
+    tag = client.get_tag("tvm/gpu")
+    assert sorted(tag.unused_keys) == ["host", "keys"]
+
+    text = adder()
+    built = client.compile(text, "nvidia/nvidia-h100")
+    assert "PTX for sm_89" in tag.notes[0]
+    assert tag.notes[0] in [note.message for note in built.manifest.notes]
+    twin = client.compile(text, "tvm/gpu")
+    assert (twin.cache, twin.manifest.target.config) == ("hit", config)
+    assert client.compile(text, "cuda -arch=sm_90a -max_num_threads=64").cache == "hit"

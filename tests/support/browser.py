@@ -16,8 +16,8 @@ _FLAGS = """
 
 
 class Browser:
-    def __init__(self, url, folder):
-        self.url, self.downloads = url, folder / "downloads"
+    def __init__(self, folder):
+        self.url, self.downloads = None, folder / "downloads"
         options = webdriver.ChromeOptions()
         # With both paths given, Selenium downloads nothing.
         options.binary_location = program("chromium", "Debian's chromium")

@@ -1,0 +1,105 @@
+"""Artifacts for other hardware, run by the stock runtime and compared with XLA's values.
+
+.ci/cross fetches the two programs that neither Debian nor the lock file has, and runs these.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from examples.models import MODELS
+from tests.support.building import assert_same_values, stablehlo_of
+from tests.support.system import program, require
+
+pytestmark = pytest.mark.system
+RUNNER = Path(sys.executable).with_name("iree-run-module")
+ARM_ROOT = Path("/usr/aarch64-linux-gnu")
+
+
+@pytest.fixture(scope="module")
+def models():
+    """The example models as one program: its text, its inputs, and XLA's results."""
+    made = [make() for make in MODELS.values()]
+    inputs = [arguments for _, arguments in made]
+
+    def together(*inputs):
+        return [model(*arguments) for (model, _), arguments in zip(made, inputs, strict=True)]
+
+    return stablehlo_of(together, *inputs), jax.tree.leaves(inputs), jax.jit(together)(*inputs)
+
+
+def check_run(compiler, models, folder, target, command, **environment):
+    text, inputs, expected = models
+    (folder / "main.vmfb").write_bytes(compiler.emit(text, target))
+    flags = ["--module=main.vmfb", "--function=main"]
+    for index, array in enumerate(inputs):
+        np.save(folder / f"in{index}.npy", array)
+        flags.append(f"--input=@in{index}.npy")
+    outputs = [folder / f"out{index}.npy" for index in range(len(jax.tree.leaves(expected)))]
+    flags += [f"--output=@{output}" for output in outputs]
+    subprocess.run([*command, *flags], cwd=folder, env=os.environ | environment, check=True)
+    assert_same_values(list(map(np.load, outputs)), expected, tolerance=2e-4)
+
+
+# QEMU emulates the named CPU alone, so an instruction that the hardware lacks fails here too.
+@pytest.mark.parametrize(
+    ("target", "cpu"),
+    [
+        ("raspberry-pi/4b-aarch64", "cortex-a72"),
+        ("raspberry-pi/5", "cortex-a76"),
+        ("aws/graviton2", "neoverse-n1"),
+        ("aws/graviton4", "max,sve128=on"),
+    ],
+)
+def test_aarch64_under_qemu(compiler, models, tmp_path, target, cpu):
+    qemu = program("qemu-aarch64", "Debian's qemu-user")
+    require((ARM_ROOT / "lib/libstdc++.so.6").exists(), "Debian's libstdc++6-arm64-cross")
+    runner = os.environ.get("TEST_AARCH64_RUNNER")
+    if not runner:
+        pytest.skip("needs an aarch64 iree-run-module; run .ci/cross")
+    command = [qemu, "-cpu", cpu, "-L", ARM_ROOT, runner, "--device=local-sync"]
+    check_run(compiler, models, tmp_path, target, command)
+
+
+def test_vulkan_on_lavapipe(compiler, models, tmp_path):
+    drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+    lavapipe = str(require(drivers, "lavapipe, from Debian's mesa-vulkan-drivers")[0])
+    command = [RUNNER, "--device=vulkan"]
+    check_run(compiler, models, tmp_path, "vulkan/generic", command, VK_ICD_FILENAMES=lavapipe)
+
+
+@pytest.mark.parametrize(
+    ("target", "gpu"),
+    [
+        ("nvidia/tesla-p100", "sm_60"),
+        ("nvidia/nvidia-a100", "sm_80"),
+        ("nvidia/nvidia-h100", "sm_90a"),
+        ("nvidia/geforce-rtx-5090", "sm_120"),
+    ],
+)
+def test_ptxas_assembles_the_ptx_for_the_real_gpu(compiler, models, tmp_path, target, gpu):
+    ptxas = shutil.which("ptxas")
+    if not ptxas:
+        pytest.skip("needs ptxas; run .ci/cross")
+    module = compiler.emit(models[0], target)
+    listings = re.findall(rb"\.version \d+\.\d+\s+\.target [^\0]+", module)
+    assert any(b".entry" in listing for listing in listings)
+    for listing in listings:
+        (tmp_path / "main.ptx").write_bytes(listing)
+        subprocess.run([ptxas, f"--gpu-name={gpu}", "main.ptx"], cwd=tmp_path, check=True)
+
+
+def test_cuda_on_this_machine_s_gpu(compiler, models, tmp_path):
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    found = shutil.which(query[0]) and subprocess.run(query, capture_output=True, text=True)
+    if not found or found.returncode:
+        pytest.skip("needs an NVIDIA GPU")
+    target = {"kind": "cuda", "arch": f"sm_{found.stdout.split()[0].replace('.', '')}"}
+    check_run(compiler, models, tmp_path, target, [RUNNER, "--device=cuda"])
