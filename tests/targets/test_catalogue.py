@@ -16,9 +16,11 @@ MARKS = {"cuda": b".target sm_", "vulkan": b"\x03\x02\x23\x07", "metal": b"metal
 
 
 @pytest.fixture(scope="module")
-def jobs(client):
-    """Submitted together, to keep every slot busy."""
-    return {name: client.submit(MLP, name) for name in BUILT_IN}
+def jobs(client, request):
+    """Those of the selected tests, submitted together to keep every slot busy."""
+    selected = [item for item in request.session.items if item.path == request.path]
+    names = [item.callspec.params["name"] for item in selected]
+    return {name: client.submit(MLP, name) for name in names}
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
