@@ -42,6 +42,7 @@ def test_a_composite_pins_its_devices_and_caches_each_stage(server, client, tmp_
     drawn = server.kiln("inspect", second.save(tmp_path / "a.kiln")).stdout
     assert "[2] ← [0] [1] → results" in drawn
     assert "dot_general of f32: split by COUT" in drawn
+    assert "← [0] [1] → results" in server.http.get(f"/console/jobs/{second.job}").text
 
 
 CPU = {"target": TARGET}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tensorkiln.schema.manifest import Stage
+from tensorkiln.schema.manifest import Stage, data_flows
 from tensorkiln.schema.plan import Plan
 
 _WIDTH = 44
@@ -19,13 +19,8 @@ def draw(plan: Plan, stages: list[Stage]) -> Iterator[str]:
         {d.name: f"{d.name}: rate {d.rate:g}, {d.peak_bytes / 2**20:.1f} MiB" for d in plan.devices}
     )
     yield "┼─".join("─" * _WIDTH for _ in names)
-    makers = {value: index for index, stage in enumerate(stages) for value in stage.outputs}
-    for index, stage in enumerate(stages):
-        after = sorted({makers[value] for value in stage.inputs if value in makers})
-        sources = ["inputs"] * any(value not in makers for value in stage.inputs)
-        sources += [f"[{earlier}]" for earlier in after]
-        gives = " → results" if set(stage.outputs) & set(plan.outputs) else ""
-        yield row({stage.device: f"[{index}] ← {' '.join(sources) or 'nothing'}{gives}"})
+    for index, (stage, flow) in enumerate(zip(stages, data_flows(plan, stages), strict=True)):
+        yield row({stage.device: f"[{index}] {flow}"})
         yield row({stage.device: f"    {stage.work}"})
     yield ""
     for (operator, outcome), count in Counter(

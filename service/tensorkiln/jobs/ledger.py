@@ -94,15 +94,16 @@ def _job(row: Any) -> Job:
         started_at=row.started_at,
         finished_at=row.cancelled_at or row.finished_at,
         seconds=result.seconds if result else {},
-        artifacts=artifact_names(labels) if result else [],
+        artifacts=_artifact_names(labels, result) if result else [],
         notes=with_filenames(result.notes, labels.filenames) if result else [],
         error=error,
     )
     return Job(status, row.build_id, labels, result)
 
 
-def artifact_names(labels: Labels) -> list[str]:
+def _artifact_names(labels: Labels, result: BuildResult) -> list[str]:
     """What a build's result can be downloaded as; first, what the job asked for."""
     if labels.emit in ("module", "bundle"):
-        return list(dict.fromkeys([labels.emit, "module", "bundle", "manifest"]))
+        module = ["module"] if len(result.files) == 1 else []
+        return list(dict.fromkeys([labels.emit, *module, "bundle", "manifest"]))
     return [labels.emit]

@@ -45,6 +45,18 @@ class Stage(Record):
         return ", ".join(f"{self.operations[name]} {name}" for name in shown) or "a copy"
 
 
+def data_flows(plan: Plan, stages: list[Stage]) -> list[str]:
+    """For each stage, in words: the stages that it waits for, and whether it gives results."""
+    makers = {value: index for index, stage in enumerate(stages) for value in stage.outputs}
+    flows = []
+    for stage in stages:
+        sources = ["inputs"] * any(value not in makers for value in stage.inputs)
+        sources += [f"[{i}]" for i in sorted({makers[v] for v in stage.inputs if v in makers})]
+        gives = " → results" if set(stage.outputs) & set(plan.outputs) else ""
+        flows.append(f"← {' '.join(sources) or 'nothing'}{gives}")
+    return flows
+
+
 class ResolvedTarget(Record):
     tag: str | None = None
     """Null, like the revision, when the request gave a config inline."""

@@ -12,6 +12,7 @@ from tensorkiln.api.routes import jobs as api
 from tensorkiln.api.service import service_of
 from tensorkiln.jobs.ledger import JOB_ID
 from tensorkiln.schema.job import JobStatus, State
+from tensorkiln.schema.manifest import data_flows
 from tensorkiln.store.tables import now
 
 router = page_router()
@@ -40,7 +41,10 @@ async def show_job(request: Request, job_id: str) -> Response:
     for (stage, start), end in zip(begun, ends, strict=False):
         seconds[stage] = seconds.get(stage, 0) + max(0, (end - start).total_seconds())
     log = "".join(event.as_log() for event in events)
-    return render(request, "job", job=job.status, seconds=_measured(job.status, seconds), log=log)
+    plan, stages = (job.result.plan, job.result.stages) if job.result else (None, [])
+    drawn = {"plan": plan, "stages": stages, "flows": plan and data_flows(plan, stages)}
+    seconds = _measured(job.status, seconds)
+    return render(request, "job", job=job.status, seconds=seconds, log=log, **drawn)
 
 
 def _measured(job: JobStatus, observed: dict[str, float]) -> dict[str, float]:

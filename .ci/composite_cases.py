@@ -1,0 +1,48 @@
+"""The shared cases on composite targets: two CPUs, and a CPU with Vulkan. Takes a server's URL."""
+
+import sys
+from pathlib import Path
+
+from tensorkiln import Client, CompileError, load
+
+SHARED = Path(__file__).parents[2] / "shared"
+sys.path.insert(0, str(SHARED / "tools"))
+from check_cases import difference, load_case  # noqa: E402
+
+
+def composite(second):
+    devices = [{"name": "cpu", "target": "x86-64/v3"}, {"name": "other", "target": second}]
+    return {"kind": "composite", "devices": devices}
+
+
+def check(kiln, program, target):
+    """Returns the manifest, once the values are found right."""
+    model = load(kiln.compile(program, target))
+    inputs, expected = load_case(program)
+    for got, (spec, want) in zip(model.call_flat(*inputs), expected, strict=True):
+        assert not (problem := difference(got, spec, want)), f"{program.name}: {problem}"
+    return model.manifest
+
+
+def main(url):
+    with Client(url) as kiln:
+        for program in sorted((SHARED / "cases" / "relay").glob("*_dev_*.relay")):
+            try:
+                stages = check(kiln, program, composite("vulkan/generic")).stages
+                print(f"{program.stem}: {'; '.join(f'{s.device}: {s.work}' for s in stages)}")
+            except CompileError as error:
+                assert "conflicting pins" in str(error), error
+                print(f"{program.stem}: refused, as its pins conflict")
+        for name in ("resnet18", "mobilenet_v2"):
+            for second in ("x86-64/v3", "vulkan/generic"):
+                program = SHARED / "cases" / "relay-models" / f"{name}.relay"
+                stages = check(kiln, program, composite(second)).stages
+                work = {"cpu": 0, "other": 0}
+                for stage in stages:
+                    work[stage.device] += stage.operations.get("convolution", 0)
+                print(f"{name} with {second}: right, {len(stages)} stages, convolutions {work}")
+                assert all(work.values())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
