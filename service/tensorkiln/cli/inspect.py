@@ -54,6 +54,12 @@ def _manifest_lines(manifest: Manifest) -> Iterator[Line]:
             f"{stage.file} on {stage.device} ({stage.size:,} bytes, sha256 {stage.sha256})",
         )
         yield from _needs(stage.requires)
+    if found := manifest.verification:
+        yield (
+            "verified",
+            f"{found.checked.replace('_', ' ')} against XLA on {found.inputs} inputs: largest "
+            f"error {found.max_absolute_error:.3g}, or {found.max_relative_error:.3g} relative",
+        )
     for note in manifest.notes:
         yield note.severity, note.message
 

@@ -9,7 +9,7 @@ from tensorkiln.atomic import atomic_output
 from tensorkiln.cli.terminal import print_json
 from tensorkiln.errors import ArgumentError
 from tensorkiln.runtime.program import load
-from tensorkiln.runtime.values import Array
+from tensorkiln.runtime.values import Array, from_stored
 from tensorkiln.schema.signature import Tensor
 
 
@@ -55,17 +55,7 @@ def _read(path: Path, tensor: Tensor) -> Array:
             array = np.lib.format.read_array(file)
         except (ValueError, EOFError) as error:
             raise ArgumentError(f"{path} is not a .npy array: {error}") from None
-    if tensor.dtype != "bfloat16":
-        return array
-    # .npy has no bfloat16. numpy saves it as two opaque bytes, and people save it as float32.
-    if array.dtype == np.dtype("V2"):
-        return array.view("bfloat16")
-    if array.dtype == np.float32:
-        narrowed = array.astype("bfloat16")
-        if not np.array_equal(narrowed.astype(np.float32), array, equal_nan=True):
-            raise ArgumentError(f"{path} has values that bfloat16 cannot hold; round them first")
-        return narrowed
-    return array
+    return from_stored(tensor, array, str(path))
 
 
 def _storable(array: Array) -> Array:

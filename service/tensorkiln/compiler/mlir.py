@@ -30,6 +30,9 @@ def context() -> ir.Context:
     mhlo.register_mhlo_dialect(made)
     stablehlo.register_stablehlo_passes()
     mhlo.register_mhlo_passes()
+    # The bindings cannot register the quant dialect, but this pass loads it.
+    with made, ir.Location.unknown():
+        run_pipeline(ir.Module.create(), "vhlo-legalize-to-stablehlo")
     return made
 
 

@@ -16,8 +16,10 @@ from tensorkiln.compiler.composite.planner import plan_stages
 from tensorkiln.compiler.passes.shared import back_end_passes, run_passes, shared_passes
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
+from tensorkiln.compiler.shapes import suggesting_shapes
 from tensorkiln.compiler.source import Source
 from tensorkiln.compiler.static import emit_static
+from tensorkiln.compiler.verify.verifier import Verifier
 from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile
 from tensorkiln.schema.composite import COMPOSITE, Composite
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot
@@ -67,10 +69,16 @@ def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -
         program = FRONT_ENDS[spec.sources[0].format](request)
     with watch.stage("lower"):
         run_passes(program, shared_passes(spec.options.shapes))
+        verifier = Verifier(program, backend, request.inputs) if spec.options.verify else None
         if spec.product != "stablehlo":
-            run_passes(program, back_end_passes(spec.target.backend, backend.legalise))
-    with watch.stage("codegen"):
+            with suggesting_shapes(program.signature):
+                run_passes(program, back_end_passes(spec.target.backend, backend.legalise))
+    with watch.stage("codegen"), suggesting_shapes(program.signature):
         file = _emit(spec, program, backend, folder)
+    verification = None
+    if verifier:
+        with watch.stage("verify"):
+            verification = verifier.check(program, folder / file.name)
     stage = Stage(
         device=backend.device,
         backend=spec.target.backend,
@@ -85,6 +93,7 @@ def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -
         compiler=installed_compilers(),
         stages=[stage] if spec.product == "module" else [],
         notes=program.notes,
+        verification=verification,
         seconds=watch.seconds,
     )
 

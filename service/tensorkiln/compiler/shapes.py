@@ -1,11 +1,13 @@
 """The `shapes` option: fixing sizes that a program leaves open."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from jaxlib.mlir import ir
 
 from tensorkiln.compiler.source import invalid
 from tensorkiln.compiler.types import shape_of
+from tensorkiln.schema.problem import Fault
 from tensorkiln.schema.signature import Node, Signature, Tensor, Tuple
 
 SHAPES_HELP = "the `shapes` option fixes the inputs' sizes, as in shapes=0=8x4,1=8"
@@ -29,6 +31,21 @@ def fixed_inputs(inputs: Sequence[Tensor], shapes: Mapping[str, list[int]]) -> l
             raise invalid(f"shapes: {shape} does not fit input {key!r}, which is {declared}")
         fixed[index] = declared.model_copy(update={"shape": list(shape)})
     return fixed
+
+
+@contextmanager
+def suggesting_shapes(signature: Signature) -> Iterator[None]:
+    """A back end takes much less with open sizes, so fixing them is the first thing to try."""
+    try:
+        yield
+    except Fault as error:
+        is_open = any(None in tensor.shape for tensor in signature.flat_inputs)
+        if not is_open or error.problem.code != "unsupported_program":
+            raise
+        helped = [
+            each.model_copy(update={"help": SHAPES_HELP}) for each in error.problem.diagnostics
+        ]
+        raise Fault(error.problem.model_copy(update={"diagnostics": helped})) from None
 
 
 def with_shapes(signature: Signature, function: ir.FunctionType) -> Signature:

@@ -1,6 +1,6 @@
 """Nested Python values, to and from the flat calling convention."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches numpy the name "bfloat16")
@@ -41,13 +41,30 @@ def as_tensor(tensor: Tensor, value: object, where: str) -> Array:
             array = np.asarray(value, dtype, order="C")
     except (ValueError, TypeError, OverflowError) as error:
         raise ArgumentError(f"{where} must be {tensor}: {error}") from None
-    fits = array.ndim == len(tensor.shape) and all(
-        size in (None, actual) for size, actual in zip(tensor.shape, array.shape, strict=True)
-    )
-    if array.dtype.name != dtype.name or not fits:
+    if array.dtype.name != dtype.name or not fits(tensor, array.shape):
         actual = Tensor(dtype=array.dtype.name, shape=list(array.shape))
         raise ArgumentError(f"{where} must be {tensor}, not {actual}")
     return array.astype(dtype, copy=False)  # the same dtype, in this machine's byte order
+
+
+def fits(tensor: Tensor, shape: Sequence[int]) -> bool:
+    return len(shape) == len(tensor.shape) and all(
+        size in (None, actual) for size, actual in zip(tensor.shape, shape, strict=True)
+    )
+
+
+def from_stored(tensor: Tensor, array: Array, where: str) -> Array:
+    """.npy has no bfloat16. numpy saves it as two opaque bytes, and people save it as float32."""
+    if tensor.dtype != "bfloat16":
+        return array
+    if array.dtype == np.dtype("V2"):
+        return array.view("bfloat16")
+    if array.dtype == np.float32:
+        narrowed = array.astype("bfloat16")
+        if not np.array_equal(narrowed.astype(np.float32), array, equal_nan=True):
+            raise ArgumentError(f"{where} has values that bfloat16 cannot hold; round them first")
+        return narrowed
+    return array
 
 
 def _rank(dtype: np.dtype[Any]) -> int:

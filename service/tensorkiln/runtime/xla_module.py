@@ -10,8 +10,10 @@ from jaxlib import _jax, lapack, xla_client
 
 from tensorkiln.errors import ArtifactError, ExecutionError
 from tensorkiln.runtime.values import Array
-from tensorkiln.schema.manifest import Requirements
-from tensorkiln.schema.signature import Tensor
+
+# XLA has no assertion on the CPU, so a failed check calls a built-in without its operand.
+_HOW_A_CHECK_FAILS = "Wrong number of arguments: expected 1 but got 0"
+_CHECK_FAILED = "a check in the program failed: a stack overflow, or a `match?` that no arm fits"
 
 
 @cache
@@ -21,7 +23,8 @@ def cpu_device() -> Any:
 
 
 class Module:
-    def __init__(self, module: bytes, requires: Requirements, outputs: Sequence[Tensor]) -> None:
+    def __init__(self, module: bytes, *_: object) -> None:
+        """An executable knows its own device and outputs, which an IREE module must be told."""
         self._device = cpu_device()
         if b"lapack_" in module:  # this imports SciPy, which is slow; without it a call segfaults
             lapack._lapack.initialize()
@@ -37,7 +40,8 @@ class Module:
             results = self._executable.execute([self._to_device(array) for array in inputs])
             return [np.array(result) for result in results]
         except _jax.JaxRuntimeError as error:
-            raise ExecutionError(str(error)) from None
+            cause = _CHECK_FAILED if _HOW_A_CHECK_FAILS in str(error) else str(error)
+            raise ExecutionError(cause) from None
 
     def _to_device(self, array: Array) -> Any:
         # `jax.device_put` would narrow 64-bit values unless the caller has enabled them.

@@ -52,7 +52,8 @@ def batch(rows):
 
 def layer(x, y):
     hidden = jax.nn.softmax(jax.nn.relu((x + y) @ W + 1))
-    return hidden, x.reshape(-1), x.mean(0), jnp.arange(x.shape[0]), jnp.concatenate([x, y])
+    rows = jnp.asarray(W)[(x > 0).astype(int)]
+    return hidden, x.reshape(-1), x.mean(0), jnp.arange(x.shape[0]), jnp.concatenate([x, y]), rows
 
 
 LAYER = exported(layer, "float32 b, 4", "float32 b, 4")
@@ -77,6 +78,14 @@ def test_shapes_fixes_the_inputs_and_all_that_follows(compiler, target):
     assert_same_values(program(batch(3)), function(batch(3)))
     with pytest.raises(ArgumentError):
         program(batch(2))
+
+
+def test_what_iree_cannot_do_with_open_sizes_points_to_shapes(compiler):
+    def pool(x):
+        return lax.reduce_window(x, -np.inf, lax.max, (1, 2), (1, 2), "VALID")
+
+    for function in (lax.cumsum, pool):
+        assert "`shapes` option" in str(compiler.refusal(exported(function, "float32 b, 4")))
 
 
 def test_shapes_may_fix_only_some_inputs(compiler):

@@ -98,3 +98,17 @@ def test_a_resource_is_read_as_its_values(compiler, dtype):
         f'{{-# dialect_resources: {{ builtin: {{ w: "0x04000000{values.tobytes().hex()}" }} }} #-}}'
     )
     assert_same_values(compiler.load(f"{main_of('', type_, *lines)}\n{blob}", XLA)(), values)
+
+
+@pytest.mark.parametrize("target", [TARGET, XLA])
+def test_quantized_values_are_rounded_to_their_scale(compiler, target):
+    coarse = "tensor<4x!quant.uniform<i8:f32, 0.4:3>>"
+    text = main_of(
+        f"%x: {V}",
+        V,
+        f"%q = stablehlo.uniform_quantize %x : ({V}) -> {coarse}",
+        f"%0 = stablehlo.uniform_dequantize %q : ({coarse}) -> {V}",
+        f"return %0 : {V}",
+    )
+    got = compiler.load(text, target)([0.5, -1.1, 0.1, 99])
+    assert_same_values(got, np.float32([0.4, -1.2, 0, 49.6]))

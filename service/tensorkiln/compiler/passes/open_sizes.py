@@ -27,11 +27,10 @@ def require_fixed_sizes(program: Program) -> None:
 
 def refuse_bounded_sizes(program: Program) -> None:
     """IREE would take a bound for a layout, and compute on the padding."""
-    has_open_inputs = any(map(is_dynamic, program.function.type.inputs))
     for value in values_under(program.module):
         if bounds_of(value.type):
             raise unsupported(
                 f"IREE cannot compile a bounded dynamic size, as in {value.type}",
                 position(value.location),
-                SHAPES_HELP if has_open_inputs else "compile for an XLA target",
+                "compile for an XLA target",
             )

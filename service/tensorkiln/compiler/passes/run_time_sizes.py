@@ -31,8 +31,12 @@ def _assertion(op: ir.OpView) -> None:
 
 
 def _on_host(sizes: ir.Value) -> ir.Value:
-    scalars = HostScalars().of(sizes)
-    return ir.Operation.create("tensor.from_elements", [sizes.type], scalars).result
+    return _from_scalars(HostScalars().of(sizes), sizes.type.element_type)
+
+
+def _from_scalars(scalars: list[ir.Value], element: ir.Type) -> ir.Value:
+    type_ = ir.RankedTensorType.get([len(scalars)], element)
+    return ir.Operation.create("tensor.from_elements", [type_], scalars).result
 
 
 def _sizes_on_host(op: ir.OpView) -> None:
@@ -56,15 +60,35 @@ def _broadcast(op: ir.OpView) -> None:
 
 
 def _reshape(op: ir.OpView) -> None:
-    operand, sizes = op.operands
+    replace(op, [_reshaped(op.operands[0], _on_host(op.operands[1]), op.result.type)])
+
+
+def _reshaped(operand: ir.Value, sizes: ir.Value, wanted: ir.Type) -> ir.Value:
     element = operand.type.element_type
     # IREE makes StableHLO's integers signless, and no other dialect's.
     if isinstance(element, ir.IntegerType):
         element = ir.IntegerType.get_signless(element.width)
     source = stablehlo.convert(ir.RankedTensorType.get(operand.type.shape, element), operand)
-    type_ = ir.RankedTensorType.get(op.result.type.shape, element)
-    reshaped = ir.Operation.create("tensor.reshape", [type_], [source, _on_host(sizes)]).result
-    replace(op, [stablehlo.convert(op.result.type, reshaped)])
+    type_ = ir.RankedTensorType.get(wanted.shape, element)
+    reshaped = ir.Operation.create("tensor.reshape", [type_], [source, sizes]).result
+    return stablehlo.convert(wanted, reshaped)
+
+
+def _gather(op: ir.OpView) -> None:
+    """IREE turns a gather of rows into a static reshape, unless each row keeps its axis of 1."""
+    numbers = stablehlo.GatherDimensionNumbers(op.dimension_numbers)
+    type_, offsets = op.result.type, numbers.offset_dims
+    is_of_rows = numbers.start_index_map == numbers.collapsed_slice_dims == [0]
+    if type_.has_static_shape or not is_of_rows or numbers.operand_batching_dims:
+        return
+    added = offsets[0] if offsets else type_.rank
+    uncollapsed = stablehlo.GatherDimensionNumbers.get(
+        [added, *(axis + 1 for axis in offsets)], [], [], [], [0], numbers.index_vector_dim
+    )
+    rows = stablehlo.gather(op.operand, op.start_indices, uncollapsed, op.slice_sizes)
+    i64 = ir.IntegerType.get_signless(64)
+    sizes = [size_of(rows, axis, i64) for axis in range(type_.rank + 1) if axis != added]
+    replace(op, [_reshaped(rows, _from_scalars(sizes, i64), type_)])
 
 
 _RULES = {
@@ -72,5 +96,6 @@ _RULES = {
     "stablehlo.dynamic_broadcast_in_dim": _broadcast,
     "stablehlo.dynamic_iota": _sizes_on_host,
     "stablehlo.dynamic_reshape": _reshape,
+    "stablehlo.gather": _gather,
     "stablehlo.real_dynamic_slice": _sizes_on_host,
 }

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tensorkiln.compiler.backends.xla import driver
+from tensorkiln.compiler.passes.numerics.quantized import expand_quantized
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import note, unsupported
 from tensorkiln.cpu import FEATURES
@@ -15,6 +16,10 @@ from tensorkiln.schema.target import Target
 from tensorkiln.schema.xla_isa import isa_of, local_levels
 from tensorkiln.schema.xla_label import label_field
 from tensorkiln.toolchain import installed_compilers
+
+
+def legalise_for_xla(program: Program) -> None:
+    expand_quantized(program)
 
 
 class XlaBackend:
@@ -38,7 +43,7 @@ class XlaBackend:
         )
 
     def legalise(self, program: Program) -> None:
-        pass
+        legalise_for_xla(program)
 
     def emit_module(self, program: Program, out: Path) -> None:
         executable = driver.compile_module(program.module)

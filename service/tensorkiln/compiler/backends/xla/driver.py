@@ -21,10 +21,13 @@ def cap_instructions(isa: Isa) -> None:
     os.environ["XLA_FLAGS"] = f"--xla_cpu_max_isa={isa.name}"
 
 
-def compile_module(module: ir.Module, dump_to: Path | None = None) -> bytes:
+def compile_module(module: ir.Module, dump_to: Path | None = None, optimised: bool = True) -> bytes:
     options = xla_client.CompileOptions()
+    debug = options.executable_build_options.debug_options
     if dump_to:
-        options.executable_build_options.debug_options.xla_dump_to = str(dump_to)
+        debug.xla_dump_to = str(dump_to)
+    if not optimised:
+        debug.xla_backend_optimization_level = 0
     device = cpu_device()
     try:
         built = device.client.compile_and_load(module, xla_client.DeviceList((device,)), options)
