@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 import tensorkiln
+from tensorkiln.errors import ArgumentError
+from tensorkiln.settings import Settings
+from tensorkiln.worker.confining import check_confinement
 from tensorkiln.worker.sandbox.confinement import shortfall
 from tests.support.programs import ROOT, slow
 from tests.support.server import eventually
@@ -123,5 +126,10 @@ def test_every_thread_of_a_real_compile_is_confined(server):
     eventually(lambda: not server.sandboxed())
 
 
-def test_a_data_folder_that_the_compilers_could_read_is_a_shortfall():
-    assert "data folder is inside" in shortfall(Path(tensorkiln.__file__).parent / "data")
+def test_without_confinement_others_are_served_only_if_the_operator_says_so(caplog):
+    exposed = Settings(data_dir=Path(tensorkiln.__file__).parent / "data")
+    with pytest.raises(ArgumentError, match=r"data folder is inside .* --allow-unconfined"):
+        check_confinement(exposed, is_shared=True)
+    check_confinement(exposed, is_shared=False)
+    check_confinement(exposed.model_copy(update={"allow_unconfined": True}), is_shared=True)
+    assert caplog.text.count("the compilers are not confined") == 2

@@ -86,6 +86,7 @@ def test_jobs_tags_and_the_cache_survive_a_restart(tmp_path, server, by, attempt
         assert restarted.compile(MLP.read_bytes()).headers["x-kiln-cache"] == "hit"
         assert restarted.http.get("/v1/tags/x86-64/v4").json()["config"] == edit["config"]
         assert restarted.http.get("/v1/tags/amd/mi300x").status_code == 404
+    assert not [log for log in tmp_path.glob("*.log") if "ERROR" in log.read_text()]
     assert not list((restarted.data_dir / "scratch").iterdir())
 
 

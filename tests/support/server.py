@@ -8,15 +8,26 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import httpx
 import psutil
 import psycopg
+from obstore.store import S3Store
 
 from tensorkiln.lifeline import PARENT_VARIABLE
 
 # With this set to a PostgreSQL server's URL, each test server gets a new database there.
 POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
+# With this set to an S3 server's URL, each test server gets a new prefix in its bucket.
+S3_URL = os.environ.get("TEST_S3_URL")
+S3_BUCKET = "kiln"
+S3_ENVIRONMENT = {
+    "AWS_ACCESS_KEY_ID": "kiln-test",
+    "AWS_SECRET_ACCESS_KEY": "kiln-test",
+    "AWS_ALLOW_HTTP": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 KILN = [sys.executable, "-m", "tensorkiln"]
 TARGET = "x86-64/v2"
 
@@ -31,18 +42,19 @@ def eventually(condition, seconds=90):
 
 
 def clean_environment():
-    return {name: value for name, value in os.environ.items() if not name.startswith("KILN_")}
+    return {n: value for n, value in os.environ.items() if not n.startswith(("KILN_", "AWS_"))}
 
 
-def new_postgres_database():
+def new_postgres_database(url=POSTGRES_URL):
     name = f"kiln_{secrets.token_hex(6)}"
-    with psycopg.connect(f"{POSTGRES_URL}/postgres", autocommit=True) as connection:
+    with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
-    return f"{POSTGRES_URL}/{name}"
+    return f"{url}/{name}"
 
 
 class Server:
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, postgres_url=POSTGRES_URL, s3_url=S3_URL, **settings):
+        self.command = [*KILN, "serve"]
         self.folder = folder
         self.data_dir = folder / "data"
         settings = {
@@ -51,11 +63,17 @@ class Server:
             "workers": 2,
             "drain_timeout": 0,
         } | settings
-        if POSTGRES_URL:
-            settings.setdefault("database_url", new_postgres_database())
+        if postgres_url and "database_url" not in settings:
+            settings["database_url"] = new_postgres_database(postgres_url)
+        if s3_url:
+            settings.setdefault("blob_url", f"s3://{S3_BUCKET}/{secrets.token_hex(6)}")
+        self.settings = settings
         self.environment = clean_environment() | {
             f"KILN_{name.upper()}": str(value) for name, value in settings.items()
         }
+        self._s3_url = s3_url
+        if s3_url:
+            self.environment |= S3_ENVIRONMENT | {"AWS_ENDPOINT": s3_url}
         self.environment[PARENT_VARIABLE] = str(os.getpid())  # so a crashed test leaves no server
         self._workers = []
 
@@ -70,15 +88,15 @@ class Server:
         self.stop()
 
     def start(self):
-        log = self.folder / f"serve-{secrets.token_hex(3)}.log"
+        self.log = log = self.folder / f"serve-{secrets.token_hex(3)}.log"
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                [*KILN, "serve"], env=self.environment, stdout=output, stderr=output
+                self.command, env=self.environment, stdout=output, stderr=output
             )
 
         def announced():
             assert self.process.poll() is None, log.read_text()
-            return re.search(r"listening on (\S+)", log.read_text())
+            return re.search(r'listening on ([^\s"]+)', log.read_text())
 
         self.url = eventually(announced)[1]
         self.http = httpx.Client(base_url=self.url, timeout=300)
@@ -95,9 +113,9 @@ class Server:
         self.http.close()
         eventually(lambda: not any(map(is_alive, family)))
 
-    def start_worker(self, slots=1):
+    def start_worker(self, slots=1, **options):
         command = [*KILN, "worker", "--workers", str(slots)]
-        self._workers.append(subprocess.Popen(command, env=self.environment))
+        self._workers.append(subprocess.Popen(command, env=self.environment, **options))
         return self._workers[-1]
 
     def kiln(self, *arguments, **options):
@@ -137,7 +155,33 @@ class Server:
         return [process for process in found if process.parent() not in found]
 
     def blobs(self):
+        """By digest, each with a path's methods to read, write and unlink it."""
+        if self._s3_url:
+            store = S3Store.from_url(
+                self.settings["blob_url"],
+                endpoint=self._s3_url,
+                access_key_id=S3_ENVIRONMENT["AWS_ACCESS_KEY_ID"],
+                secret_access_key=S3_ENVIRONMENT["AWS_SECRET_ACCESS_KEY"],
+                client_options={"allow_http": True},
+            )
+            paths = [each["path"] for each in store.list().collect()]
+            return {path.rpartition("/")[2]: _Object(path, store) for path in paths}
         return {path.name: path for path in (self.data_dir / "blobs").glob("sha256/*/*")}
+
+
+@dataclass
+class _Object:
+    path: str
+    store: S3Store = field(compare=False)
+
+    def read_bytes(self):
+        return bytes(self.store.get(self.path).bytes())
+
+    def write_bytes(self, content):
+        self.store.put(self.path, content)
+
+    def unlink(self):
+        self.store.delete(self.path)
 
 
 def _is_fork(process):

@@ -51,10 +51,16 @@ def _neediest_project() -> sa.Select[Any]:
     waiting = waiting.union_all(
         sa.select(following.correlate(waiting).scalar_subquery()).where(waiting.c.name.is_not(None))
     )
-    running = (
+    # In the order of `builds_in_line`: grouped by project alone, SQLite reads every build there is.
+    by_queue = (
         sa.select(other.c.project, sa.func.count().label("builds"))
         .where(other.c.state == "running")
-        .group_by(other.c.project)
+        .group_by(other.c.queue, other.c.project)
+        .subquery("by_queue")
+    )
+    running = (
+        sa.select(by_queue.c.project, sa.func.sum(by_queue.c.builds).label("builds"))
+        .group_by(by_queue.c.project)
         .subquery("running")
     )
     last_start = sa.select(sa.func.max(other.c.started_at)).where(other.c.project == waiting.c.name)

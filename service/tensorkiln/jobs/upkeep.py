@@ -32,11 +32,10 @@ def repeating(name: str, seconds: float, *chores: Callable[[], object]) -> Itera
                 try:
                     chore()
                 except Exception as error:
-                    if not outage_fault(error):
+                    if outage_fault(error):
+                        log.warning("%s is held up: %s", name, cause_of(error))
+                    else:
                         log.exception("%s failed", name)
-                        continue
-                    log.warning("%s is held up: %s", name, cause_of(error))
-                    break
 
     thread = threading.Thread(target=repeat, name=name, daemon=True)
     thread.start()

@@ -82,7 +82,13 @@ def _open(url: str) -> ObjectStore:
     # By default obstore retries for minutes, yet allows a whole download only 30 s.
     return from_url(
         url,
-        client_options={"connect_timeout": "3s", "read_timeout": "30s", "timeout": "1h"},
+        client_options={
+            "connect_timeout": "3s",
+            "read_timeout": "30s",
+            "timeout": "1h",
+            # Given any client option, obstore drops those that it read from the environment.
+            "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("1", "true"),
+        },
         retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
     )
 

@@ -6,12 +6,15 @@ import signal
 import socket
 import threading
 
+from sqlalchemy.exc import SQLAlchemyError
+
 from tensorkiln.jobs import fleet
 from tensorkiln.jobs.builds import Builds
 from tensorkiln.jobs.engine import Engine
 from tensorkiln.jobs.keys import local_builders
 from tensorkiln.jobs.upkeep import repeating
 from tensorkiln.settings import Settings
+from tensorkiln.store.outage import cause_of
 from tensorkiln.store.storage import Storage
 from tensorkiln.worker.queues import Queues
 from tensorkiln.worker.runner import Runner
@@ -57,11 +60,15 @@ def run_worker(settings: Settings) -> None:
             storage.bus.publish(fleet.TOPIC)
             queues.look_for_work()
             log.info("worker %s is ready, with %d slots", worker, settings.workers)
-            checks = (runner.reconcile, queues.look_for_work, *batches)
+            # The file is for a supervisor's probe.
+            checks = ((folder / "pulse").touch, runner.reconcile, queues.look_for_work, *batches)
             with repeating("upkeep", fleet.HEARTBEAT_SECONDS, *checks):
                 stop.wait()
                 queues.stop_taking()
                 runner.stop(settings.drain_timeout)
-        workers.retire(worker)
-        for write in batches:
-            write()
+        try:
+            workers.retire(worker)
+            for write in batches:
+                write()
+        except SQLAlchemyError as error:
+            log.warning("stopping without handing back; others will notice: %s", cause_of(error))

@@ -1,0 +1,91 @@
+"""A service's real database and blobs, driven in this process with no server or compiler."""
+
+import hashlib
+import io
+import itertools
+from datetime import timedelta
+
+from tensorkiln.jobs.builds import Builds
+from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.fleet import Fleet
+from tensorkiln.jobs.keys import local_builders
+from tensorkiln.jobs.submission import Submission, Submitter
+from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile, Labels, SourceRef
+from tensorkiln.schema.manifest import ResolvedTarget
+from tensorkiln.schema.signature import Signature, Tuple
+from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.settings import Settings
+from tensorkiln.store.storage import Storage
+from tensorkiln.store.tables import builds, cache_entries, jobs, workers
+from tensorkiln.store.upkeep_tables import blobs
+from tensorkiln.tags.catalogue import BUILT_IN
+from tensorkiln.toolchain import installed_compilers
+from tests.support.server import POSTGRES_URL, TARGET, new_postgres_database
+
+BLOB_BYTES = 1000
+QUEUE = "iree"
+_serial = itertools.count()
+_TIMES = [
+    blobs.c.used_at,
+    builds.c.finished_at,
+    cache_entries.c.used_at,
+    jobs.c.created_at,
+    workers.c.seen_at,
+]
+
+
+def new_settings(folder, postgres_url=POSTGRES_URL, **settings):
+    url = new_postgres_database(postgres_url) if postgres_url else None
+    return Settings(data_dir=folder, database_url=url, **settings)
+
+
+class Books:
+    def __init__(self, settings):
+        self.settings = settings
+        self.storage = Storage(settings)
+        self.database = self.storage.database
+        self.engine = Engine(self.database)
+        self.builds = Builds(self.storage, self.engine)
+        self.fleet = Fleet(self.storage, self.engine, self.builds)
+        self._submitter = Submitter(self.storage, self.engine)
+
+    def new_blob(self):
+        content = str(next(_serial)).encode().ljust(BLOB_BYTES)
+        self.storage.blobs.put(digest := hashlib.sha256(content).hexdigest(), io.BytesIO(content))
+        return digest
+
+    def submit(self, project="a", priority=0):
+        target = build_target(BUILT_IN[TARGET])
+        spec = BuildSpec(sources=[SourceRef(sha256=self.new_blob(), format="hlo")], target=target)
+        labels = Labels.of(spec, ["a.hlo"], ResolvedTarget(config=target.config), "module")
+        return self._submitter.submit(Submission(project, spec, labels, priority), frozenset())
+
+    def succeed(self, claim):
+        """Return the result's digest."""
+        file = BuiltFile(name="main.vmfb", sha256=self.new_blob(), size=BLOB_BYTES)
+        signature = Signature(inputs=[], output=Tuple(items=[]))
+        result = BuildResult(files=[file], signature=signature, compiler=installed_compilers())
+        self.builds.succeed(claim, result, local_builders())
+        return file.sha256
+
+    def finished_job(self):
+        """Its id, and the digests of its source and its result."""
+        ticket, claim = self.submit(), self.builds.claim(QUEUE, "worker")
+        return ticket.job_id, claim.spec.sources[0].sha256, self.succeed(claim)
+
+    def let_pass(self, **time):
+        """Move every recorded time back, keeping their order."""
+        with self.database.write() as connection:
+            for column in _TIMES:
+                for (moment,) in connection.execute(
+                    column.table.select().with_only_columns(column)
+                ).all():
+                    if moment:
+                        earlier = {column.name: moment - timedelta(**time)}
+                        connection.execute(column.table.update().where(column == moment), earlier)
+
+    def stored(self):
+        return {name for name, _ in self.storage.blobs.objects.listing()}
+
+    def job_ids(self):
+        return {row.id for row in self.database.read(jobs.select())}
