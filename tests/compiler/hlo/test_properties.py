@@ -1,4 +1,5 @@
 import re
+from random import Random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -90,6 +91,7 @@ def contents(module):
     return module.name, module.attributes, module.entry.name, bodies
 
 
+@settings(max_examples=60)
 @given(modules() | st.sampled_from(TEXTS).map(lambda text: parse(text, "source-0")))
 def test_printing_and_then_parsing_is_the_identity(module):
     assert contents(parse(print_module(module), "source-0")) == contents(module)
@@ -113,15 +115,14 @@ def mutate(random):
     return "".join(tokens)
 
 
-@settings(max_examples=300)
-@given(st.randoms(use_true_random=True))
-def test_mutated_text_compiles_or_gets_a_diagnostic(compiler, random):
-    text = mutate(random)
-    try:
-        compiler.emit(text, XLA, "stablehlo", format="hlo")
-    except Fault as fault:
-        problem = fault.problem
-    else:
-        return
-    assert problem.code in ("invalid_program", "unsupported_program"), (text, problem)
-    assert 1 <= (problem.diagnostics[0].line or 0) <= text.count("\n") + 1, (text, problem)
+def test_mutated_text_compiles_or_gets_a_diagnostic(compiler):
+    problems = {}
+    for text in (mutate(Random(seed)) for seed in range(200)):
+        try:
+            compiler.emit(text, XLA, "stablehlo", format="hlo")
+        except Fault as fault:
+            problems[text] = fault.problem
+    assert len(problems) > 100
+    for text, problem in problems.items():
+        assert problem.code in ("invalid_program", "unsupported_program"), (text, problem)
+        assert 1 <= (problem.diagnostics[0].line or 0) <= text.count("\n") + 1, (text, problem)

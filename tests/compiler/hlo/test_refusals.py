@@ -12,6 +12,7 @@ INVALID = {
     "r = ^F32[4] negate(v)": "unknown element type 'F32'; did you mean f32?",
     "r = ^float32[4] negate(v)": "did you mean f32?",
     "r = f32[4,^x] negate(v)": "expected a dimension's size, not 'x'",
+    "^\x1b[32mr = f32[4] negate(v)": "colour codes",
     "r = f32[4] ^mul(v, v)": "unknown opcode 'mul'; did you mean multiply?",
     "r = f32[4] ^add(v)": "takes 2 operands, not 1",
     "r = f32[4] add(v, ^w)": "'w' is not defined",

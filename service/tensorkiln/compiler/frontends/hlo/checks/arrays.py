@@ -24,7 +24,8 @@ def check_arrays(module: Module) -> None:
         if count == 1 and _is_array(each.shape):
             continue
         items = each.shape.items if isinstance(each.shape, Tuple) else ()
-        if count == 1 or len(items) != count or not all(map(_is_array, items)):
+        may_be_tuple = count > 1 or each.opcode in _OPERANDS_PER_RESULT
+        if not (may_be_tuple and len(items) == count and all(map(_is_array, items))):
             gives = "an array" if count == 1 else f"a tuple of {count} arrays"
             raise each.error(f"gives {gives}, but is declared {each.shape}")
 

@@ -141,6 +141,9 @@ class Lexer:
             return invalid(f"expected {what}, but the text ends here", self.position())
         if self.text.startswith("/*", self.offset):
             return invalid("this comment is never closed", self.position())
+        if found[0] == "\x1b":
+            message = "this text has a terminal's colour codes in it"
+            return invalid(message, self.position(), "save it again with colours off")
         return invalid(f"expected {what}, not {found[0]!r}", self.position())
 
     def _too_deep(self) -> Fault:

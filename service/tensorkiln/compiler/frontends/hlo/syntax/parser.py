@@ -25,7 +25,7 @@ _CALLEES = CALLEE_LISTS | {
 }
 
 _HEADER = token(r"HloModule(?![\w.-])")
-_MODULE_NAME = token(r"(?!ENTRY\s)(?:[^\s,\[/]++|\[[^\]\n]*+\])++")
+_MODULE_NAME = token(r"(?!ENTRY\s)(?:[^\s,\[/]++|/(?![/*])|\[[^\]\n]*+\])++")
 _TABLE = token(r"(?:FileNames|FunctionNames|FileLocations|StackFrames)(?![\w.-]|\s*+[({])")
 _ENTRY = token(r"ENTRY(?![\w.-])")
 _ROOT = token(r"ROOT(?![\w.-]|\s*+=)")
