@@ -25,7 +25,6 @@ from tensorkiln.compiler.frontends.hlo.lowerings import (
     scans,
     shardings,
     spellings,
-    top_k,
     tuple_constants,
     unstated_shapes,
 )
@@ -65,7 +64,6 @@ def passes(keeps_pins: bool) -> list[Pass]:
         bare_constants.fill_bare_constants,
         constants.check_constants,
         tuple_selects.split_tuple_selects,
-        top_k.restore_top_k,
         arrays.check_arrays,
         dimensions.state_dimensions,
         dimension_sizes.sign_dimension_sizes,
@@ -80,7 +78,6 @@ def passes(keeps_pins: bool) -> list[Pass]:
         fusions.fusions_to_calls,
         copies.forward_copies,
         collectives.run_on_one_device,
-        top_k.sort_for_smallest,
         scans.scans_to_loops,
         high_products.expand_high_products,
         spellings.respell_attributes,

@@ -2,7 +2,6 @@
 
 from tensorkiln.compiler.frontends.hlo import xla
 from tensorkiln.compiler.frontends.hlo.call_graph import choose_entry
-from tensorkiln.compiler.frontends.hlo.mhlo import replace_mhlo
 from tensorkiln.compiler.frontends.hlo.pipeline import passes
 from tensorkiln.compiler.frontends.hlo.ragged_dots import expand_ragged_dots
 from tensorkiln.compiler.frontends.hlo.signature import signature_of
@@ -23,7 +22,6 @@ def read(request: Request) -> Program:
         rewrite(module)
     converted = xla.to_stablehlo(module)
     expand_ragged_dots(converted)
-    replace_mhlo(converted)
     signature = signature_of(module.entry, names, functions(converted)["main"])
     upgrades = sorted(module.upgrades.items(), key=lambda upgrade: upgrade[1])
     notes = [note(f"upgraded old HLO: {what}", at) for what, at in upgrades]

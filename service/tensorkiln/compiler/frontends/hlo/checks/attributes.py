@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from jaxlib.mlir import ir
 
+from tensorkiln.compiler.frontends.hlo.syntax.shapes import Array, Tuple
 from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction, Module
 from tensorkiln.compiler.source import unsupported
 
@@ -22,6 +23,8 @@ def _custom_call(each: Instruction) -> None:
     # The converter turns these into operations of their own, and reads their operand unchecked.
     if target.startswith('"mhlo.') and not each.operands:
         raise each.error(f"of {target} needs an operand")
+    if target == '"TopK"':
+        _top_k(each)
     config = each.attributes.get("backend_config", '""')
     if each.attributes.get("api_version") != "API_VERSION_TYPED_FFI" or config == '""':
         return
@@ -31,6 +34,15 @@ def _custom_call(each: Instruction) -> None:
         ir.DictAttr(ir.Attribute.parse(config))
     except (ir.MLIRError, ValueError):
         raise each.error(f"of {target} needs an MLIR dictionary as its backend_config") from None
+
+
+def _top_k(each: Instruction) -> None:
+    """XLA's optimiser makes this call of a topk."""
+    results = each.shape.items if isinstance(each.shape, Tuple) else ()
+    shapes = [*(operand.shape for operand in each.operands), *results]
+    arrays = [x for x in shapes if isinstance(x, Array) and x.rank and x.is_static]
+    if len(results) != 2 or len(shapes) != 3 or len(arrays) != 3:
+        raise each.error("of TopK takes one array, and gives its largest values and their indices")
 
 
 def _select_and_scatter(each: Instruction) -> None:

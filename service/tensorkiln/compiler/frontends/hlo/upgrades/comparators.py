@@ -9,11 +9,11 @@ from tensorkiln.compiler.frontends.hlo.syntax.tree import Computation, Instructi
 def add_comparators(old: Instruction, build: Builder) -> None:
     if "to_apply" not in old.callees:
         build.upgraded("sort now names its comparator")
-        old.callees["to_apply"] = [ascending(build, old.operands)]
+        old.callees["to_apply"] = [_ascending(build, old.operands)]
         old.attributes["is_stable"] = "true"
 
 
-def ascending(build: Builder, operands: list[Instruction]) -> Computation:
+def _ascending(build: Builder, operands: list[Instruction]) -> Computation:
     """A comparator of the first operand alone, in which NaNs and signed zeros have their place."""
     order = {"type": "TOTALORDER"} if operands[0].array.is_float else {}
     return build.computation(
