@@ -31,7 +31,8 @@ def main(url):
                 stages = check(kiln, program, composite("vulkan/generic")).stages
                 print(f"{program.stem}: {'; '.join(f'{s.device}: {s.work}' for s in stages)}")
             except CompileError as error:
-                assert "conflicting pins" in str(error), error
+                if "conflicting pins" not in str(error):
+                    raise
                 print(f"{program.stem}: refused, as its pins conflict")
         for name in ("resnet18", "mobilenet_v2"):
             for second in ("x86-64/v3", "vulkan/generic"):
