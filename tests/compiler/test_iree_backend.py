@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -42,3 +45,40 @@ def test_f64_stays_f64(compiler):
         }""")
     gap, total = program(np.array([1 + 2**-40, 1 - 2**-45]), 1.0)
     assert (gap.tolist(), total.item()) == ([2**-40, -(2**-45)], 1 + 1e-12)
+
+
+SINE = """func.func @main(%a: tensor<4xf64>) -> tensor<4xf64> {
+  %0 = stablehlo.sine %a : tensor<4xf64>
+  return %0 : tensor<4xf64>
+}"""
+
+
+def test_a_link_failure_names_the_missing_function(tmp_path):
+    # Straight to the driver, since our passes expand every function known to be missing.
+    script = """if True:
+        import sys
+        from pathlib import Path
+        from tensorkiln.compiler.backends.iree import driver
+        try:
+            driver.compile_module(sys.argv[1], sys.argv[3:], Path(sys.argv[2]))
+        except driver.IreeRefusal as refusal:
+            print(refusal)"""
+    flags = [
+        "--iree-input-demote-f64-to-f32=false",
+        "--iree-hal-target-device=local",
+        "--iree-hal-local-target-device-backends=llvm-cpu",
+    ]
+    command = [sys.executable, "-c", script, SINE, tmp_path / "out", *flags]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert said == "its runtime has no function named sin\n"
+
+
+def test_a_refusal_has_the_users_line_and_none_of_irees_ir(compiler):
+    [error] = compiler.refusal("""
+        func.func @main(%a: tensor<?xf32>, %shape: tensor<2xi32>) -> tensor<?x?xf32> {
+          %0 = stablehlo.dynamic_reshape %a, %shape
+              : (tensor<?xf32>, tensor<2xi32>) -> tensor<?x?xf32>
+          return %0 : tensor<?x?xf32>
+        }""").diagnostics
+    assert error.message.endswith("no lowering for this form of stablehlo.dynamic_reshape")
+    assert error.line == 3

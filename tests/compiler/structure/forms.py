@@ -148,7 +148,10 @@ def reduce_window(random):
 
 
 def select_and_scatter(random):
-    shape, sizes, strides, _, _, padding, given = _sliding(random, random.randint(1, 4), 1, 0)
+    while True:  # where a window of nothing but padding scatters to is not defined
+        shape, sizes, strides, _, _, padding, given = _sliding(random, random.randint(1, 4), 1, 0)
+        if all(max(pad) < size for pad, size in zip(padding, sizes, strict=True)):
+            break
     regions = f"{region('float32', random.choice(['GE', 'LT']))}, {region('float32', 'add')}"
     form = [array("window_dimensions", sizes), array("window_strides", strides), edges(padding)]
     arrays = [values(random, each) for each in (shape, given, [])]

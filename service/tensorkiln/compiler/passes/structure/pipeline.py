@@ -15,6 +15,7 @@ from tensorkiln.compiler.passes.structure.select_and_scatter import expand_selec
 from tensorkiln.compiler.passes.structure.top_k import select_top_k
 from tensorkiln.compiler.passes.structure.unread_edges import trim_unread_edges
 from tensorkiln.compiler.passes.structure.window_padding import mask_window_padding
+from tensorkiln.compiler.passes.structure.host_scalars import confine_host_scalars
 
 STRUCTURAL_PASSES: list[Pass] = [
     fold_empty_tensors,
@@ -32,4 +33,5 @@ STRUCTURAL_PASSES: list[Pass] = [
     sort_long_axes,
     isolate_sorts,
     reverse_signless,
+    confine_host_scalars,
 ]

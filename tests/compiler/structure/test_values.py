@@ -1,0 +1,198 @@
+"""The right values for what stock IREE refuses or gets wrong."""
+
+from random import Random
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from tests.compiler.structure import forms
+from tests.compiler.structure.differential import assert_agrees_with_xla, joined, text_of
+from tests.support.building import assert_same_values
+
+RAW = "promise_in_bounds"  # JAX then adds no checks of its own
+ROWS = lax.ScatterDimensionNumbers((1,), (0,), (0,))
+TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
+
+
+def numbers(*shape, dtype="float32"):
+    return np.random.default_rng(0).integers(-8, 8, shape).astype(dtype)
+
+
+def scatter(kind, table, indices, updates):
+    return kind(table, indices[:, None], updates, ROWS, mode=RAW)
+
+
+def rows(table, indices):
+    form = lax.GatherDimensionNumbers((1,), (0,), (0,))
+    return lax.gather(table, indices[:, None], form, (1, 3), mode=RAW)
+
+
+def pool_gradient(image, gradient):
+    def pool(x):
+        return lax.reduce_window(x, -np.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")
+
+    return jax.vjp(pool, image)[1](gradient)
+
+
+# Each list starts with seeds that stock IREE fails on.
+@pytest.mark.parametrize(
+    ("form", "seeds"),
+    [
+        (forms.gather, [9, 24, 54, 0, 1, 2]),
+        (forms.scatter, range(6)),
+        (forms.reduce_window, [0, 7, 12, 1, 2]),
+        (forms.select_and_scatter, range(3)),
+        (forms.convolution, [6, 18, 0, 1]),
+        (forms.pad, range(3)),
+    ],
+)
+def test_random_forms(compiler, form, seeds):
+    assert_agrees_with_xla(compiler, *(form(Random(seed)) for seed in seeds))
+
+
+def test_indices_of_any_type_neither_wrap_nor_leave_the_buffer(compiler):
+    def index(table, at):
+        starts = at[1], at[0]
+        return rows(table, at), lax.dynamic_slice_p.bind(table, *starts, slice_sizes=(1, 3))
+
+    assert_agrees_with_xla(
+        compiler,
+        (index, TABLE, np.int32([1, -1, 4, 2**31 - 1])),
+        (index, TABLE, np.int64([1, 2**32 + 1, -(2**32) + 1])),
+        (index, TABLE, np.uint64([1, 2**63 + 1])),
+        (index, numbers(300, 3), np.uint8([1, 200])),
+    )
+
+
+def test_updates_out_of_range_are_skipped_whatever_the_combiner(compiler):
+    def update(table, at, values):
+        kinds = (lax.scatter, lax.scatter_add, lax.scatter_sub)
+        return *(scatter(kind, table, at, values) for kind in kinds), table.at[at].apply(jnp.cbrt)
+
+    arguments = TABLE**3, np.int64([1, 4, 1, -9, 2**32 + 2]), numbers(5, 3)
+    program = compiler.load(text_of(update, *arguments))
+    want = [TABLE**3 for _ in range(4)]
+    first, second = arguments[2][[0, 2]]
+    want[0][1] = second
+    want[1][1] += first + second
+    want[2][1] -= first + second
+    want[3][1] = np.cbrt(TABLE[1])
+    assert_same_values(program(*arguments)[:3], want[:3])
+    assert_same_values(program(TABLE**3, np.int64([1, 9, 1, 9, 9]), arguments[2])[3], want[3])
+    assert_same_values(program(TABLE, np.full(5, 4), arguments[2]), [TABLE] * 4)
+
+
+def test_operands_of_a_scatter_may_depend_on_each_other(compiler):
+    keep_the_larger = """
+      func.func @main(%k: tensor<3xf32>, %v: tensor<3xi32>, %at: tensor<4xi32>,
+                      %ks: tensor<4xf32>, %vs: tensor<4xi32>) -> (tensor<3xf32>, tensor<3xi32>) {
+        %r:2 = "stablehlo.scatter"(%k, %v, %at, %ks, %vs) ({
+          ^bb0(%a: tensor<f32>, %b: tensor<i32>, %c: tensor<f32>, %d: tensor<i32>):
+            %p = stablehlo.compare GT, %a, %c : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            %key = stablehlo.select %p, %a, %c : tensor<i1>, tensor<f32>
+            %value = stablehlo.select %p, %b, %d : tensor<i1>, tensor<i32>
+            stablehlo.return %key, %value : tensor<f32>, tensor<i32>
+        }) {scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0],
+              scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}
+          : (tensor<3xf32>, tensor<3xi32>, tensor<4xi32>, tensor<4xf32>, tensor<4xi32>)
+          -> (tensor<3xf32>, tensor<3xi32>)
+        return %r#0, %r#1 : tensor<3xf32>, tensor<3xi32>
+      }"""
+    got = compiler.load(keep_the_larger)(
+        np.float32([5, 5, 5]),
+        np.int32([0, 0, 0]),
+        np.int32([1, 1, 3, 0]),
+        np.float32([7, 6, 9, 2]),
+        np.int32([1, 2, 3, 4]),
+    )
+    assert_same_values(got, (np.float32([5, 7, 5]), np.int32([0, 1, 0])))
+
+
+def test_running_reductions_and_pool_gradients(compiler):
+    def window(initial, body, padding):
+        return lambda x: lax.reduce_window(x, np.float32(initial), body, (9,), (1,), [padding])
+
+    assert_agrees_with_xla(
+        compiler,
+        (lambda x: (lax.cummin(x, reverse=True), x[::-1]), numbers(9, dtype="uint8")),
+        (window(5, lax.add, (0, 8)), numbers(9)),
+        (window(0, lambda a, b: lax.round(a + b), (8, 0)), numbers(9)),
+        (pool_gradient, numbers(2, 7, 7, 3), numbers(2, 4, 4, 3)),
+    )
+
+
+def test_long_sorts_are_stable(compiler):
+    keys = numbers(2, 70_001, dtype="int32")
+    program = compiler.load(text_of(jnp.argsort, keys))
+    np.testing.assert_array_equal(program(keys), np.argsort(keys, kind="stable"))
+
+
+def test_top_k_orders_ties_and_nans(compiler):
+    floats = np.float32([[0, np.nan, -0.0, 1, -np.inf, 1, *[-np.inf] * 100], [-np.inf] * 106])
+
+    def middle(x):
+        places = lax.broadcasted_iota(np.int32, x.shape, 1)
+        return [each[:, 1:3] for each in lax.top_k(x + places % 2, 4)]
+
+    assert_agrees_with_xla(
+        compiler,
+        (lambda x: lax.top_k(x, 6), floats),
+        (lambda x: lax.top_k(x, 6), floats[:, :8]),
+        (lambda x: lax.top_k(x, 2), numbers(3, 40, dtype="uint32")),
+        (middle, numbers(2, 9, dtype="int32") // 4),
+    )
+
+
+def test_tensors_without_elements(compiler):
+    def use(empty, table):
+        return empty.T @ empty, jnp.pad(empty, 1), jnp.sort(empty, 0), jnp.vstack([empty, table])
+
+    assert_agrees_with_xla(compiler, (use, numbers(0, 3), TABLE))
+
+
+def nested_loops(x, y, count):
+    """Both inner loops start from one counter, whose buffer stock IREE frees after the first."""
+
+    def rotate(i, state):
+        return state[1].at[i].set(state[0][i - 1] + 1), state[0] + state[1]
+
+    def outer(i, state):
+        state = lax.fori_loop(0, 3, lambda _, s: lax.fori_loop(np.int32(0), i, rotate, s), state)
+        return lax.switch(i - 1, [lambda s: s, lambda s: s[::-1]], state)
+
+    return lax.fori_loop(np.int32(0), count, outer, (x, y))
+
+
+def test_nested_loops_keep_their_state(compiler):
+    assert_agrees_with_xla(compiler, (nested_loops, TABLE, -TABLE, np.int32(4)))
+
+
+def test_dynamic_sizes_stay_dynamic(compiler):
+    def use(table, at):
+        return (
+            rows(table, at),
+            scatter(lax.scatter, table, at, -rows(table, at)),
+            jnp.sort(table, 0),
+        )
+
+    height, count = jax.export.symbolic_shape("height, count")
+    shapes = jax.ShapeDtypeStruct((height, 3), "float32"), jax.ShapeDtypeStruct((count,), "int32")
+    program = compiler.load(jax.export.export(jax.jit(use))(*shapes).mlir_module())
+    table = -TABLE
+    want = table[[3, 1]], np.float32([table[0], -table[1], *table[2:]]), table[::-1]
+    assert_same_values(program(table, np.int32([9, 1])), want)
+
+
+@pytest.mark.parametrize("tag", ["nvidia/nvidia-a100", "vulkan/generic"])
+def test_the_rewrites_compile_for_gpus(compiler, tag):
+    cases = [
+        (lambda *given: scatter(lax.scatter, *given), TABLE, np.int32([1, 4]), TABLE[:2]),
+        (pool_gradient, numbers(2, 7, 7, 3), numbers(2, 4, 4, 3)),
+        (lambda x: (jnp.sort(x), lax.top_k(x, 2)), numbers(2, 3000)),
+    ]
+    text = joined([text_of(*case) for case in cases])
+    mark = ".entry" if "nvidia" in tag else "spirv.EntryPoint"
+    assert mark in compiler.emit(text, tag, "asm").decode()
