@@ -81,6 +81,16 @@ SLICE = function("dynamic_slice", ["9xf32", "ui64"], "2xf32", "slice_sizes = arr
 EMPTY_PRODUCT = function("dot", ["2x0xf32", "0x2xf32"], "2x2xf32")
 REVERSE = function("reverse", ["3xui8"], "3xui8", "dimensions = array<i64: 0>")
 FLIPPED = convolution(", window_reversal = array<i1: true>")
+SIZE_AS_HALF = """func.func @main(%x: tensor<?xf32>) -> tensor<f16> {
+  %size = stablehlo.get_dimension_size %x, dim = 0 : (tensor<?xf32>) -> tensor<i32>
+  %r = stablehlo.convert %size : (tensor<i32>) -> tensor<f16>
+  return %r : tensor<f16>
+}"""
+VECTOR_BODY = """{ ^bb0(%x: tensor<f32>):
+  %pair = stablehlo.broadcast_in_dim %x, dims = [] : (tensor<f32>) -> tensor<2xf32>
+  %square = stablehlo.dot %pair, %pair : (tensor<2xf32>, tensor<2xf32>) -> tensor<f32>
+  stablehlo.return %square : tensor<f32> }"""
+MAP = function("map", ["3xf32"], "3xf32", "dimensions = array<i64: 0>", VECTOR_BODY)
 ROW_SCATTER = "(tensor<10xf32>, tensor<6x1xi32>, tensor<6xf32>)"
 
 # The pass, the text before it, what the pass adds, and what is not there afterwards.
@@ -111,8 +121,11 @@ REWRITES = [
     (passes.scatter_by_rows, columns("[4, 0, 1] : 3xi32", "add"), ROW_SCATTER, "compare"),
     (passes.select_top_k, top_k(100), "stablehlo.while", "sort"),
     (passes.select_top_k, top_k(10), "stablehlo.sort", "top_k"),
+    (passes.number_sort_axes, sort(5).replace("= 0}", "= -1}"), "dimension = 0", "-1"),
     (passes.sort_long_axes, sort(5000), "stablehlo.while", "stablehlo.sort"),
     (passes.isolate_sorts, sort(5), "optimization_barrier %arg0", "while"),
+    (passes.loop_over_tensor_bodies, MAP, "stablehlo.while", "stablehlo.map"),
+    (passes.confine_host_scalars, SIZE_AS_HALF, "stablehlo.map", "stablehlo.convert %0"),
     (passes.reverse_signless, REVERSE, "dims = [0] : tensor<3xi8>", "dims = [0] : tensor<3xui8>"),
 ]
 

@@ -170,6 +170,32 @@ def test_nested_loops_keep_their_state(compiler):
     assert_agrees_with_xla(compiler, (nested_loops, TABLE, -TABLE, np.int32(4)))
 
 
+def test_a_loops_counter_converts_to_any_type(compiler):
+    def step(state):
+        i, wrapped, halves, doubles, unsigned = state
+        small = lax.div((i * 100).astype("int8") * np.int8(3), np.int8(7))
+        others = (each + i.astype(each.dtype) for each in (halves, doubles, unsigned))
+        return i + 1, wrapped + small.astype("int32"), *others
+
+    def count(*totals):
+        return lax.while_loop(lambda state: state[0] < 3, step, (np.int32(-1), *totals))
+
+    zeros = (np.zeros((), dtype) for dtype in ("int32", "float16", "float64", "uint32"))
+    assert_agrees_with_xla(compiler, (count, *zeros))
+
+
+def test_a_reductions_body_may_loop_or_hold_vectors(compiler):
+    def gcd(a, b):
+        return lax.while_loop(lambda s: s[1] != 0, lambda s: (s[1], lax.rem(*s)), (a, b))[0]
+
+    def use(x):
+        largest = lax.reduce(x, np.int32(0), lambda a, b: jnp.stack([a, b]).max(), (0,))
+        return lax.reduce(x, np.int32(0), gcd, (1,)), largest
+
+    x = np.int32([[12, 18, 30], [7, 21, 0]])
+    assert_same_values(compiler.load(text_of(use, x))(x), (np.int32([6, 7]), x.max(0)))
+
+
 def test_dynamic_sizes_stay_dynamic(compiler):
     def use(table, at):
         return (

@@ -26,13 +26,9 @@ from tensorkiln.compiler.program import Program
 LONGEST_INSERTION = 2048
 
 
-def sort_axis(op: ir.OpView) -> int:
-    return int(op.dimension.value % op.inputs[0].type.rank)
-
-
 def sort_long_axes(program: Program) -> None:
     for op in operations(program.module, "stablehlo.sort"):
-        type_, axis = op.inputs[0].type, sort_axis(op)
+        type_, axis = op.inputs[0].type, op.dimension.value
         is_long = type_.is_dynamic_dim(axis) or type_.shape[axis] > LONGEST_INSERTION
         if is_long or not is_plain(op.comparator):
             require_indexable(op, 2 * type_.shape[axis])

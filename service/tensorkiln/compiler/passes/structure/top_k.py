@@ -5,7 +5,6 @@ from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations, replace, run_pipeline
 from tensorkiln.compiler.passes.structure.indices import LARGEST
-from tensorkiln.compiler.passes.structure.long_sorts import sort_axis
 from tensorkiln.compiler.passes.structure.regions import reduce_axis, repeat, returned
 from tensorkiln.compiler.passes.structure.tensors import (
     before,
@@ -33,7 +32,7 @@ def select_top_k(program: Program) -> None:
     if operations(program.module, "chlo.top_k"):
         run_pipeline(program.module, "func.func(chlo-legalize-to-stablehlo)")
     for op in operations(program.module, "stablehlo.sort"):
-        k, axis = _prefix_used(op), sort_axis(op)
+        k, axis = _prefix_used(op), op.dimension.value
         length = op.inputs[0].type.shape[axis]
         if 0 < k <= min(_MOST_ROUNDS, length // _ELEMENTS_PER_ROUND) and _is_descending(op):
             with before(op):
@@ -47,7 +46,7 @@ def _prefix_used(op: ir.OpView) -> int:
     users = [use.owner for result in op.results for use in result.uses]
     if any(user.operation.name != "stablehlo.slice" for user in users):
         return 0
-    return max((user.opview.limit_indices[sort_axis(op)] for user in users), default=0)
+    return max((user.opview.limit_indices[op.dimension.value] for user in users), default=0)
 
 
 def _is_descending(op: ir.OpView) -> bool:

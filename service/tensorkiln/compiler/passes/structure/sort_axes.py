@@ -1,0 +1,12 @@
+"""Count each sort's axis from the front, since IREE refuses a negative or a missing one."""
+
+from jaxlib.mlir import ir
+
+from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.program import Program
+
+
+def number_sort_axes(program: Program) -> None:
+    for op in operations(program.module, "stablehlo.sort"):
+        axis = (-1 if op.dimension is None else op.dimension.value) % op.inputs[0].type.rank
+        op.attributes["dimension"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), axis)
