@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tensorkiln.compiler.assertions import assert_in_xla
 from tensorkiln.compiler.backends.xla import driver
 from tensorkiln.compiler.passes.numerics.quantized import expand_quantized
 from tensorkiln.compiler.program import Program
@@ -20,6 +21,7 @@ from tensorkiln.toolchain import installed_compilers
 
 def legalise_for_xla(program: Program) -> None:
     expand_quantized(program)
+    assert_in_xla(program)
 
 
 class XlaBackend:

@@ -1,0 +1,1 @@
+"""Relay text, evaluated at compile time into StableHLO."""
