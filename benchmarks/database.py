@@ -39,7 +39,8 @@ def fill(books, rows):
             values = [name if c in ("id", "key", "build_id") else one.c[c] for c in copied]
             copies = sa.select(*values).select_from(numbers.join(one, sa.true()))
             connection.execute(table.insert().from_select(copied, copies))
-        connection.exec_driver_sql("ANALYZE")
+        if not books.database.is_sqlite:
+            connection.exec_driver_sql("ANALYZE")  # as autovacuum would have, along the way
 
 
 def one_job(books):

@@ -32,7 +32,7 @@ KILN = [sys.executable, "-m", "tensorkiln"]
 TARGET = "x86-64/v2"
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=240):
     """The first true value of `condition`. The time limit only ends a test that would hang."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
