@@ -1,11 +1,15 @@
 """Every built-in tag, compiled by a real server. Tags that mean the same share one compile."""
 
+import re
+
+import numpy as np
 import pytest
 
+from tensorkiln import load
 from tensorkiln.cpu import host_architecture, host_features
 from tensorkiln.schema.xla_isa import isa_of
 from tensorkiln.tags.catalogue import BUILT_IN
-from tests.support.programs import MLP
+from tests.support.programs import MLP, MLP_INPUT, MLP_OUTPUT
 
 pytestmark = pytest.mark.system
 # From the ELF standard's e_machine, and what other kinds of kernel hold.
@@ -33,13 +37,11 @@ def test_a_built_in_tag_compiles_to_code_for_its_hardware(jobs, name, tmp_path):
     artifact = jobs[name].wait()
     assert artifact.manifest.target.config == BUILT_IN[name]
     module = artifact.save(tmp_path / artifact.manifest.stages[0].file).read_bytes()
-    if target.kind in MARKS:
+    if target.backend == "xla":
+        np.testing.assert_array_equal(load(module)(MLP_INPUT), MLP_OUTPUT)
+    elif target.kind in MARKS:
         assert MARKS[target.kind] in module
     else:
-        header = module[
-            module.index(b"\x7fELF\x02" if b"\x7fELF\x02" in module else b"\x7fELF\x01") :
-        ]
-        assert int.from_bytes(header[18:20], "little") == MACHINES.get(
-            target.cpu_architecture, AMD_GPU
-        )
+        machine = re.search(rb"\x7fELF[\x01\x02].{13}(..)", module, re.DOTALL)[1]
+        assert int.from_bytes(machine, "little") == MACHINES.get(target.cpu_architecture, AMD_GPU)
     assert set(target.notes) <= {note.message for note in artifact.manifest.notes}

@@ -6,8 +6,8 @@ from tensorkiln.api.access import caller_of
 from tensorkiln.api.console.pages import page_router, redirect, render
 from tensorkiln.api.service import service_of
 from tensorkiln.jobs.fleet import SILENCE
-from tensorkiln.store import usage
 from tensorkiln.store.tables import now
+from tensorkiln.store.workers import workers_seen_since
 
 router = page_router()
 
@@ -17,7 +17,7 @@ def show_overview(request: Request) -> Response:
     service, caller = service_of(request), caller_of(request)
     if caller.role != "admin":  # these figures span every project
         return redirect("/console/playground")
-    database = service.storage.database
+    files, size = service.storage.blobs.usage()
     met = {
         sample.labels["cache"]: int(sample.value)
         for metric in service.metrics.submissions.collect()
@@ -29,9 +29,8 @@ def show_overview(request: Request) -> Response:
         "overview",
         builds=service.fleet.count_builds(),
         met=met,
-        sources=usage.stored_sources(database),
-        results=usage.cached_results(database),
-        workers=usage.workers_seen_since(database, now() - SILENCE),
+        storage={"files": files, "size": size, "cap": service.settings.max_storage_bytes},
+        workers=workers_seen_since(service.storage.database, now() - SILENCE),
         jobs=service.ledger.page(caller.project, None, None, 6),
         events=service.audit.page(None, 5),
     )
