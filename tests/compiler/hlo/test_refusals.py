@@ -70,6 +70,7 @@ UNSUPPORTED = {
     "r = f32[1000000,250000] ^constant(0)": "too large",
     "r = ^f32[4000000000,4000000000] parameter(1)": "at most 2^56 elements",
     "r = " + "(" * 65 + "^" + "(" * 100_000: "nested over 64 levels",
+    "r = pred[?] ^convert(f32[?] parameter(1))": "needs fixed sizes",
     "r = f8e5m2[4] ^convert(v)": "the entry takes or returns",
 }
 

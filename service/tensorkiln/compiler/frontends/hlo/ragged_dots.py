@@ -9,11 +9,14 @@ from jaxlib.mlir import ir
 from tensorkiln.compiler.mlir import operations, position
 from tensorkiln.compiler.source import unsupported
 from tensorkiln.compiler.tracing import expand
-from tensorkiln.compiler.types import DTYPES
+from tensorkiln.compiler.types import DTYPES, is_dynamic
 
 
 def expand_ragged_dots(module: ir.Module) -> None:
     for op in operations(module, "mhlo.ragged_dot"):
+        at = position(op.location)
+        if is_dynamic(op.result.type):
+            raise unsupported("a ragged-dot needs fixed sizes", at)
         numbers = str(op.attributes["ragged_dot_dimension_numbers"])  # it has no Python binding
         axes = partial(_axes, numbers)
         dimensions = jax.lax.RaggedDotDimensionNumbers(
@@ -31,8 +34,7 @@ def expand_ragged_dots(module: ir.Module) -> None:
         try:
             expand(op, product)
         except (TypeError, ValueError) as error:
-            message = f"cannot compile this ragged-dot: {error}"
-            raise unsupported(message, position(op.location)) from None
+            raise unsupported(f"cannot compile this ragged-dot: {error}", at) from None
 
 
 def _axes(numbers: str, name: str) -> tuple[int, ...]:

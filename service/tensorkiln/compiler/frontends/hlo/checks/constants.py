@@ -31,7 +31,7 @@ def check_constants(module: Module) -> None:
                 "or pass the value as a parameter",
             )
         array = each.array
-        if None in array.dims or array.element == "token":
+        if None in array.dims or array.element in ("token", "s1", "u1"):
             raise each.error(f"cannot have the shape {array}")
         if array.element != "pred" and (_spells(values, "true") or _spells(values, "false")):
             raise each.error(f"is {array}, but true and false are values of pred alone")

@@ -12,7 +12,6 @@ BITS = {
     **{f"f{bits}": bits for bits in (16, 32, 64)},
     "bf16": 16,
     "f4e2m1fn": 4,
-    **dict.fromkeys(("f6e2m3fn", "f6e3m2fn"), 6),
     **dict.fromkeys(("f8e3m4", "f8e4m3", "f8e4m3fn", "f8e4m3fnuz", "f8e4m3b11fnuz"), 8),
     **dict.fromkeys(("f8e5m2", "f8e5m2fnuz", "f8e8m0fnu"), 8),
     "c64": 64,
