@@ -148,7 +148,8 @@ def test_top_k_orders_ties_and_nans(compiler):
 
 def test_tensors_without_elements(compiler):
     def use(empty, table):
-        return empty.T @ empty, jnp.pad(empty, 1), jnp.sort(empty, 0), jnp.vstack([empty, table])
+        filled = empty.T @ empty, jnp.pad(empty, 1), jnp.vstack([empty, table])
+        return *filled, jnp.sort(empty, 0), empty * 1j
 
     assert_agrees_with_xla(compiler, (use, numbers(0, 3), TABLE))
 

@@ -18,6 +18,9 @@ def fold_empty_tensors(program: Program) -> None:
                 continue
         if op.operation.name != "stablehlo.constant":
             for result in filter(_is_empty, op.results):
+                # jaxlib cannot hold a complex constant. These are only results, joined at the end.
+                if isinstance(result.type.element_type, ir.ComplexType):
+                    continue
                 with before(op):
                     nothing = ir.Attribute.parse(f"dense<> : {result.type}")
                     result.replace_all_uses_with(stablehlo.constant(nothing))
