@@ -42,7 +42,11 @@ def compile_locally(
     seconds = (
         settings.compile_timeout if timeout is None else min(timeout, settings.compile_timeout)
     )
-    limits = Limits(seconds=seconds, memory_bytes=settings.compile_memory_bytes)
+    limits = Limits(
+        seconds=seconds,
+        memory_bytes=settings.compile_memory_bytes,
+        output_bytes=settings.compile_output_bytes,
+    )
     try:
         with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
             values, attached = split_attachments(options)
