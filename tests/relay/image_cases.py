@@ -383,7 +383,7 @@ def quantized():
         [a, b],
         stored(np.concatenate([left, right])),
     )
-    x = np.array([1, 9, 30], "uint8")
+    x = np.array([1, 9, 31], "uint8")
     for name, function in {
         **{name: getattr(np, name) for name in ("tanh", "exp", "log", "sqrt", "abs")},
         "sigmoid": lambda v: 1 / (1 + np.exp(-v)),

@@ -8,6 +8,12 @@ import numpy as np
 import pytest
 
 from tensorkiln import CompileError, ExecutionError, load, relay
+from tensorkiln.compiler import mlir
+from tensorkiln.compiler.frontends.relay.reader import read
+from tensorkiln.compiler.pins import Pin
+from tensorkiln.compiler.request import Request
+from tensorkiln.compiler.source import Source
+from tensorkiln.schema.build import BuildOptions
 from tests.relay.batching import IREE, XLA, f32, floats
 from tests.support.building import assert_same_values
 
@@ -96,6 +102,21 @@ def test_tuples_nest_as_in_the_source_and_hints_are_noted(compiler):
     program = compiler.load(text, XLA)
     assert program((1, (), (2.0,))) == ((2.0,), (), 1)
     assert [n.line for n in program.manifest.notes if "hints are ignored" in n.message] == [2]
+
+
+def test_hints_become_pins_for_several_devices(tmp_path):
+    (path := tmp_path / "source").write_text("""def @main(%x: float32, param_device_types=[2]) {
+      %0 = on_device(exp(%x), virtual_device=VirtualDevice(device_type=1, virtual_device_id=3));
+      device_copy(%0, src_dev_type=1, dst_dev_type=2)
+    }""")
+    with mlir.session():
+        program = read(Request([Source("source-0", path)], BuildOptions(), keeps_pins=True))
+        pins = [
+            (Pin.parse(op.backend_config.value), mlir.position(op.location).line)
+            for op in mlir.operations(program.module, "stablehlo.custom_call")
+        ]
+    assert pins == [(Pin(2, 0, True), 1), (Pin(1, 3), 2), (Pin(1, 0), 3), (Pin(2, 0, True), 3)]
+    assert not program.notes
 
 
 OPEN = """def @main(%x: Tensor[(?, 2), float32], %y: Tensor[(?, 2), float32]) {

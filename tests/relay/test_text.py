@@ -96,6 +96,13 @@ def test_an_attribute_record_supplies_the_attributes():
     assert body(text) == 'nn.dense(%x, %x, units=9, out_dtype="int32")'
 
 
+def test_a_boxed_integer_is_an_attribute():
+    boxed = {"type_key": "runtime.BoxInt", "repr_str": "4"}
+    call = "split(%x, indices_or_sections=meta[runtime.BoxInt][0])"
+    text = with_metadata(call, boxed, key="runtime.BoxInt")
+    assert body(text) == "split(%x, indices_or_sections=4)"
+
+
 @given(st.floats(width=32), st.binary(max_size=9))
 def test_constants_print_without_loss(number, data):
     constants = [

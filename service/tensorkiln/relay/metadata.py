@@ -90,6 +90,8 @@ class Metadata:
                 return node.get("repr_str") or base64.b64decode(node.get("repr_b64", "")).decode()
             case "IntImm":
                 return int(fields["value"])
+            case "runtime.BoxInt":
+                return int(node["repr_str"])
             case "FloatImm":
                 return float(fields["value"])
             case "tir.Any" | "Any" | "tir.SizeVar" | "tir.Var":
