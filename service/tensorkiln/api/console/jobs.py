@@ -44,7 +44,7 @@ async def show_job(request: Request, job_id: str) -> Response:
     plan, stages = (job.result.plan, job.result.stages) if job.result else (None, [])
     drawn = {"plan": plan, "stages": stages, "flows": plan and data_flows(plan, stages)}
     seconds = _measured(job.status, seconds)
-    return render(request, "job", job=job.status, seconds=seconds, log=log, **drawn)
+    return render(request, "job", None, job=job.status, seconds=seconds, log=log, **drawn)
 
 
 def _measured(job: JobStatus, observed: dict[str, float]) -> dict[str, float]:
