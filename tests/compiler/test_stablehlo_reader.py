@@ -28,10 +28,12 @@ def test_every_encoding_gives_the_same_module(compiler):
     lowered = function.lower(X)
     with mlir.session():
         ir.Module.parse(lowered.as_text()).operation.write_bytecode(bytecode := io.BytesIO())
+        versioned = str(ir.Module.parse(jax.export.export(function)(X).mlir_module_serialized))
     encodings = [
         lowered.as_text(),
         lowered.as_text(debug_info=True),
         bytecode.getvalue(),
+        versioned,
         jax.export.export(function)(X).mlir_module_serialized,
     ]
     assert len({compiler.emit(encoding) for encoding in encodings}) == 1

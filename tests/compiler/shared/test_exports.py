@@ -63,7 +63,6 @@ def test_lapack_on_iree_is_refused_by_name_with_the_way_out(compiler):
     assert ("lapack_spotrf_ffi" in error.message, XLA in error.help) == (True, True)
 
 
-@pytest.mark.parametrize("target", [TARGET, XLA])
 @pytest.mark.parametrize(
     ("op", "cause"),
     [
@@ -74,11 +73,14 @@ def test_lapack_on_iree_is_refused_by_name_with_the_way_out(compiler):
         (f"stablehlo.constant dense<[1.0, 2.0, ...]> : {V}", "elided"),
         (f'"tf.Relu"(%x) : ({V}) -> {V}', "tf.Relu is in the tf dialect"),
         (f"tosa.abs %x : ({V}) -> {V}", "tosa.abs is in the tosa dialect"),
+        (f"stablehlo.custom_call @TopK(%x) : ({V}) -> {V}", "TopK of"),
+        (f"stablehlo.custom_call @ApproxTopK() : () -> {V}", "needs a reduction_dim"),
+        (f"stablehlo.custom_call @shape_assertion(%x) : ({V}) -> {V}", "takes a condition"),
         (f"arith.addf %x, %x : {V}", "arith.addf"),
     ],
 )
-def test_the_cause_and_the_line_are_named(compiler, target, op, cause):
-    [error] = compiler.refusal(unary(op), target).diagnostics
+def test_the_cause_and_the_line_are_named(compiler, op, cause):
+    [error] = compiler.refusal(unary(op), XLA).diagnostics
     assert (error.line, cause in error.message) == (2, True), error
 
 

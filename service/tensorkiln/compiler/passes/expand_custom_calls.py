@@ -33,8 +33,12 @@ def _exact_top_k(op: ir.OpView, defined: dict[str, ir.OpView]) -> list[ir.Value]
     """The exact answer meets every recall target. XLA gives it too, except on a TPU."""
     config = entries(op, "mhlo.backend_config") | entries(op, "backend_config")
     called = [defined.get(name.value) for name in op.called_computations or []]
-    if "reduction_dim" not in config or len(called) != 1 or called[0] is None:
-        raise invalid("ApproxTopK needs a reduction_dim and a comparator", position(op.location))
+    is_whole = isinstance(config.get("reduction_dim"), ir.IntegerAttr) and len(called) == 1
+    if not is_whole or called[0] is None or not 0 < 2 * len(op.results) == len(op.operands):
+        raise invalid(
+            "ApproxTopK needs a reduction_dim, a comparator, and two operands for each result",
+            position(op.location),
+        )
     operands = list(op.operands)[: len(op.results)]
     sort = stablehlo.SortOp(
         [operand.type for operand in operands],

@@ -23,6 +23,7 @@ from tensorkiln.compiler.types import bounds_of, is_dynamic
 
 # jaxlib's refinement either drops every assertion or refuses those that it cannot decide.
 _HIDDEN_ASSERTION = "kept_shape_assertion"
+_SIZE_TYPES = {"tensor<i32>", "tensor<i64>"}
 _TAKE_SIZES = [
     "stablehlo.dynamic_broadcast_in_dim",
     "stablehlo.dynamic_conv",
@@ -111,8 +112,9 @@ def _rename_assertions(program: Program, old: str, new: str) -> None:
 def _decide_assertions(program: Program) -> None:
     """Those that depend on sizes still open are left for the artifact to check."""
     for op in _assertions(program, SHAPE_ASSERTION):
-        if not op.operands:
-            raise invalid("a shape assertion needs a condition", position(op.location))
+        types = [str(value.type) for value in op.operands]
+        if op.results or types[:1] != ["tensor<i1>"] or not _SIZE_TYPES.issuperset(types[1:]):
+            raise invalid("a shape assertion takes a condition, then sizes", position(op.location))
         if (holds := _known(op.operands[0])) is None:
             continue
         if not holds:
@@ -123,7 +125,8 @@ def _decide_assertions(program: Program) -> None:
 def assertion_message(op: ir.OpView) -> str:
     """The exporter's words, with the sizes that are known filled in."""
     sizes = {str(i): _known(value) for i, value in enumerate(list(op.operands)[1:])}
-    text = op.attributes["error_message"].value if "error_message" in op.attributes else ""
+    given = op.attributes.get("error_message")
+    text = given.value if isinstance(given, ir.StringAttr) else ""
     filled = re.sub(r"\{(\d+)\}", lambda m: "?" if (n := sizes.get(m[1])) is None else str(n), text)
     return filled.partition(" Please see ")[0] or "a shape assertion does not hold"
 

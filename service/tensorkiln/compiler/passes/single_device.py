@@ -26,7 +26,7 @@ def single_device(program: Program) -> None:
     counts = {
         unit: attributes[f"mhlo.num_{unit}"].value
         for unit in _IDS.values()
-        if f"mhlo.num_{unit}" in attributes
+        if isinstance(attributes.get(f"mhlo.num_{unit}"), ir.IntegerAttr)
     }
     several = " and ".join(f"{count} {unit}" for unit, count in counts.items() if count != 1)
     for op in operations(program.module, *_IDS, *_COLLECTIVES):

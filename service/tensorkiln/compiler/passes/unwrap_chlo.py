@@ -22,7 +22,7 @@ def unwrap_chlo(program: Program) -> None:
             # With dynamic sizes, the exporter's decomposition is the one that back ends can take.
             if not any(is_dynamic(operand.type) for operand in op.operands):
                 as_chlo(op, op.attributes["name"].value, entries(op, "composite_attributes"))
-        elif (target := op.call_target_name.value) == "TopK":
+        elif (target := op.call_target_name.value) == "TopK" and len(op.operands) == 1:
             _unwrap_xla_top_k(op)
         else:
             as_chlo(op, target, entries(op, "mhlo.attributes"))
@@ -36,18 +36,20 @@ def as_chlo(op: ir.OpView, name: str, attributes: Mapping[str, ir.Attribute]) ->
     with before(op):
         if function in _UNARY:
             _replace_checked(op, name, [getattr(chlo, function)(op.operands[0])])
-        elif function in ("topk", "top_k") and "k" in attributes:
+        elif function in ("topk", "top_k") and isinstance(attributes.get("k"), ir.IntegerAttr):
             largest = "largest" not in attributes or bool(attributes["largest"])
             _replace_checked(op, name, _top_k(op.operands[0], attributes["k"].value, largest))
 
 
 def _unwrap_xla_top_k(op: ir.OpView) -> None:
     """XLA's optimiser writes this call, with `k` in its result's shape alone."""
-    first = op.results[0].type
-    is_tuple = isinstance(first, ir.TupleType)
+    first = op.results[0].type if op.results else None
+    is_tuple = isinstance(first, ir.TupleType) and first.num_types > 0
+    values = first.get_type(0) if first and is_tuple else first
+    if not isinstance(values, ir.RankedTensorType) or not values.rank:
+        raise invalid("TopK must give its values and their indices", position(op.location))
     with before(op):
-        k = (first.get_type(0) if is_tuple else first).shape[-1]
-        results = _top_k(op.operands[0], k, largest=True)
+        results = _top_k(op.operands[0], values.shape[-1], largest=True)
         _replace_checked(op, "TopK", [stablehlo.tuple(results)] if is_tuple else results)
 
 

@@ -63,7 +63,8 @@ def _parse_text(source: Source) -> ir.Module:
     except Fault as error:
         raise _explained(error, text) from None
     if _is_versioned(module):
-        run_pipeline(module, "vhlo-to-version{target=current},vhlo-legalize-to-stablehlo")
+        upgrade = f"vhlo-to-version{{target={stablehlo.get_current_version()}}}"
+        run_pipeline(module, f"{upgrade},vhlo-legalize-to-stablehlo")
     return module
 
 
