@@ -136,3 +136,20 @@ def test_a_size_set_inside_the_program_is_right_on_xla_and_refused_on_iree(compi
     )
     assert compiler.load(text, XLA)(np.zeros(8, np.float32), 5) == 5
     assert "XLA target" in str(compiler.refusal(text))
+
+
+def test_a_false_assertion_in_a_branch_fails_only_the_runs_that_take_it(compiler):
+    text = main_of(
+        "%p: tensor<i1>",
+        "tensor<i1>",
+        """%no = stablehlo.constant dense<false> : tensor<i1>
+        %0 = "stablehlo.if"(%p) ({ stablehlo.return %p : tensor<i1> }, {
+          stablehlo.custom_call @shape_assertion(%no) {has_side_effect = true} : (tensor<i1>) -> ()
+          stablehlo.return %no : tensor<i1>
+        }) : (tensor<i1>) -> tensor<i1>
+        return %0 : tensor<i1>""",
+    )
+    program = compiler.load(text, XLA)
+    assert program(True)
+    with pytest.raises(ExecutionError, match="a check in the program failed"):
+        program(False)

@@ -117,9 +117,10 @@ def _decide_assertions(program: Program) -> None:
             raise invalid("a shape assertion takes a condition, then sizes", position(op.location))
         if (holds := _known(op.operands[0])) is None:
             continue
-        if not holds:
+        if holds:
+            op.operation.erase()
+        elif op.operation.parent.name == "func.func":  # a branch or a loop may never run
             raise invalid(f"shapes: {assertion_message(op)}", position(op.location))
-        op.operation.erase()
 
 
 def assertion_message(op: ir.OpView) -> str:
