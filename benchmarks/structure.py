@@ -42,7 +42,7 @@ TABLE, TOKENS = floats(8192, 256), random.integers(0, 8192, 4096, np.int32)
 PROGRAMS = {
     "embedding lookup": (lambda table, at: table[at], TABLE, TOKENS),
     "embedding gradient": (lambda t, at, g: t.at[at].add(g), TABLE, TOKENS, floats(4096, 256)),
-    "row writes in a loop": (fill_rows, TABLE),
+    "row writes in a loop": (fill_rows, TABLE[:256]),
     "scan of 500 steps": (recur, floats(500, 64)),
     "max pooling": (pool, floats(1, 112, 112, 64)),
     "top 40 of 50,000": (lambda x: lax.top_k(x, 40), floats(1, 50_000)),
