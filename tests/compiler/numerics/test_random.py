@@ -1,0 +1,51 @@
+import numpy as np
+from jax import lax
+from scipy import stats
+
+from tests.compiler.numerics.checking import on_xla, program_of, run, run_traced
+from tests.support.building import assert_same_values
+
+
+def test_generators_give_xlas_bits_as_the_counter_carries(compiler):
+    def program(state):
+        philox, threefry = lax.RandomAlgorithm.RNG_PHILOX, lax.RandomAlgorithm.RNG_THREE_FRY
+        forms = [((3, 5), "uint32", philox), ((5,), "uint64", philox), ((3, 3), "uint8", threefry)]
+        return [lax.rng_bit_generator(state, *form) for form in forms]
+
+    state = np.uint64([77 << 33 | 5, 2**64 - 2])
+    assert_same_values(run_traced(compiler, program, state), on_xla(program, state))
+
+
+def test_a_state_of_another_size_is_refused(compiler):
+    line = "stablehlo.rng_bit_generator %a, algorithm = PHILOX : ($a) -> ($a, tensor<2xui32>)"
+    assert "2 or 3 words" in compiler.refusal(program_of([line], np.uint64([1]))).detail
+
+
+def test_rng_has_its_distribution_and_does_not_repeat_itself(compiler):
+    def draw(bounds, distribution, element):
+        types = f"(tensor<{element}>, tensor<{element}>, tensor<1xi64>) -> tensor<4000x{element}>"
+        return f"stablehlo.rng {bounds}, %shape, distribution = {distribution} : {types}"
+
+    lines = [
+        "%shape = stablehlo.constant dense<4000> : tensor<1xi64>",
+        draw("%a, %b", "UNIFORM", "f32"),
+        draw("%a, %b", "NORMAL", "f32"),
+        draw("%c, %d", "UNIFORM", "i32"),
+        f"""%last:3 = stablehlo.while(%i = %c, %old = %r1, %new = %r1)
+            : $c, tensor<4000xf32>, tensor<4000xf32> cond {{
+          %more = stablehlo.compare LT, %i, %d : ($c, $d) -> tensor<i1>
+          stablehlo.return %more : tensor<i1>
+        }} do {{
+          %next = stablehlo.add %i, %d : $c
+          %drawn = {draw("%a, %b", "UNIFORM", "f32")}
+          stablehlo.return %next, %new, %drawn : $c, tensor<4000xf32>, tensor<4000xf32>
+        }}""",
+        *(f"stablehlo.abs %last#{i} : (tensor<4000xf32>) -> tensor<4000xf32>" for i in (1, 2)),
+    ]
+    bounds = np.float32(1), np.float32(3), np.int32(-3), np.int32(4)
+    uniform, normal, integers, *turns = run(compiler, lines, *bounds)
+    assert stats.kstest(uniform, stats.uniform(1, 2).cdf).pvalue > 0.001
+    assert stats.kstest(normal, stats.norm(1, 3).cdf).pvalue > 0.001
+    assert set(integers.tolist()) == set(range(-3, 4))
+    correlations = np.corrcoef([uniform, normal, integers, *turns])
+    np.testing.assert_allclose(correlations, np.eye(5), atol=0.06)
