@@ -5,9 +5,11 @@ from typing import Any
 
 import jax
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.calls import inline_all, splice
 from tensorkiln.compiler.mlir import functions, operations, position, replace, run_pipeline
+from tensorkiln.compiler.passes.numerics.constants import constant_of, converted
 from tensorkiln.compiler.shapes import SHAPES_HELP
 from tensorkiln.compiler.source import unsupported
 from tensorkiln.compiler.types import node_of
@@ -25,7 +27,20 @@ def trace(function: Callable[..., Any], arguments: Sequence[jax.ShapeDtypeStruct
     module = ir.Module.parse(text)
     run_pipeline(module, "strip-debuginfo")
     inline_all(module, "main")
+    _type_numbers(module)
     return module
+
+
+def _type_numbers(module: ir.Module) -> None:
+    """JAX writes a Python number in 64 bits and converts it, but a GPU may have no such type."""
+    for op in operations(module, "stablehlo.convert"):
+        is_number = str(op.operand.type) in ("tensor<f64>", "tensor<i64>")
+        if is_number and (number := constant_of(op.operand)) is not None:
+            element = op.result.type.element_type
+            real = element.element_type if isinstance(element, ir.ComplexType) else element
+            with ir.InsertionPoint(op):
+                typed = stablehlo.constant(converted(number, ir.RankedTensorType.get([], real)))
+            op.operands[0] = typed
 
 
 def expand(op: ir.OpView, function: Callable[..., Any], key: Hashable = None) -> None:

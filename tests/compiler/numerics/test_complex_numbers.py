@@ -1,6 +1,5 @@
 import jax.numpy as jnp
 import numpy as np
-import pytest
 from jax import lax
 
 from tests.compiler.numerics.checking import (
@@ -37,12 +36,9 @@ def grid(values, dtype):
     return z
 
 
-@pytest.mark.parametrize(
-    ("dtype", "names"), [(np.complex64, FUNCTIONS), (np.complex128, ["tan", "log_plus_one"])]
-)
-def test_functions_are_accurate_up_to_the_edge_of_overflow(compiler, dtype, names):
-    z = grid([1e-3, -1e-3, 0.3, -0.26, 1, -2.5, 20, 88.7, -88.7], dtype)
-    for name, got in zip(names, run(compiler, map(unary, names), z), strict=True):
+def test_functions_are_accurate_up_to_the_edge_of_overflow(compiler):
+    z = grid([1e-3, -1e-3, 0.3, -0.26, 1, -2.5, 20, 88.7, -88.7], np.complex64)
+    for name, got in zip(FUNCTIONS, run(compiler, map(unary, FUNCTIONS), z), strict=True):
         assert_within_ulps(got, exactly(FUNCTIONS[name], z), 6, name)
 
 

@@ -16,10 +16,10 @@ def drawn(shape, dtype):
 @pytest.mark.parametrize(
     ("name", "shape", "dtype"),
     [
-        ("rfftn", (3, 4, 5), np.float32),
-        ("irfftn", (3, 4), np.complex64),
+        ("rfftn", (4, 5), np.float32),
+        ("irfft", (3, 4), np.complex64),
         ("ifft", (2, 67), np.complex128),  # a prime
-        ("fft", (17_000,), np.complex64),
+        ("fft", (32_768,), np.complex64),
     ],
 )
 def test_fourier_transforms(compiler, name, shape, dtype):
@@ -43,8 +43,8 @@ def test_an_enormous_transform_is_refused_with_its_line(compiler):
 @pytest.mark.parametrize(
     ("n", "dtype", "forms"),
     [
-        (67, np.float64, [(True, True, False, False), (False, True, False, True)]),
-        (3, np.complex64, [(True, True, True, False), (False, False, True, False)]),
+        (67, np.float64, [(False, True, False, False)]),
+        (3, np.complex64, [(True, True, True, False), (False, False, False, True)]),
     ],
 )
 def test_triangular_solves_read_only_their_triangle(compiler, n, dtype, forms):

@@ -14,7 +14,7 @@ from tensorkiln.compiler.tracing import expand
 
 def expand_cholesky(program: Program) -> None:
     for op in operations(program.module, "stablehlo.cholesky"):
-        lower = op.lower.value
+        lower = op.lower is not None and op.lower.value
         expand(op, partial(_cholesky, lower), ("cholesky", lower))
 
 

@@ -69,20 +69,3 @@ def spread(single: Term, over: Term) -> Term:
     dimensions = list(range(single.value.type.rank))
     type_ = with_element(over.value.type, single.element)
     return Term(stablehlo.broadcast_in_dim(type_, single.value, dimensions))
-
-
-def splat_of(value: ir.Value) -> float | None:
-    """The one number that a float tensor is known to hold throughout."""
-    if not isinstance(value, ir.OpResult):
-        return None
-    op = value.owner.operation
-    if op.name == "stablehlo.constant":
-        held = op.attributes["value"]
-        is_splat = isinstance(held, ir.DenseFPElementsAttr) and held.is_splat
-        return float(held.get_splat_value().value) if is_splat else None
-    if op.name.endswith(("broadcast_in_dim", ".broadcast", ".reshape")):
-        return splat_of(op.operands[0])
-    if op.name == "stablehlo.convert" and (number := splat_of(op.operands[0])) is not None:
-        is_exact_in_every_type = abs(number) <= 16 and (number * 4).is_integer()
-        return number if is_exact_in_every_type else None
-    return None

@@ -9,12 +9,12 @@ from math import inf
 from operator import mul
 
 from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.passes.numerics.constants import splat_of
 from tensorkiln.compiler.passes.numerics.elementwise import (
     HALVES,
     Formula,
     in_full_precision,
     rewrite,
-    splat_of,
 )
 from tensorkiln.compiler.passes.numerics.formulas import exponential, trigonometric
 from tensorkiln.compiler.passes.numerics.formulas.power import power

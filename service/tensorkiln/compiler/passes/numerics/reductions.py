@@ -7,7 +7,8 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations
-from tensorkiln.compiler.passes.numerics.elementwise import HALVES, splat_of
+from tensorkiln.compiler.passes.numerics.constants import constant_of, converted
+from tensorkiln.compiler.passes.numerics.elementwise import HALVES
 from tensorkiln.compiler.passes.numerics.retyping import compute_in, set_element
 from tensorkiln.compiler.passes.numerics.terms import Term, before, element_of, with_element
 from tensorkiln.compiler.program import Program
@@ -40,9 +41,6 @@ def accumulates(op: ir.OpView, *names: str) -> bool:
 
 def _converted(value: ir.Value, element: str) -> ir.Value:
     """A constant stays one, since later passes look for a reduction's identity."""
-    number = splat_of(value) if value.type.rank == 0 else None
-    if number is None:
-        return Term(value).to(element).value
-    type_ = with_element(value.type, element)
-    scalar = ir.FloatAttr.get(type_.element_type, number)
-    return stablehlo.constant(ir.DenseElementsAttr.get_splat(type_, scalar))
+    if value.type.rank == 0 and (held := constant_of(value)) is not None:
+        return stablehlo.constant(converted(held, with_element(value.type, element)))
+    return Term(value).to(element).value

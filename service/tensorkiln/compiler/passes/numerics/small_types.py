@@ -9,9 +9,9 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import func, stablehlo
 
 from tensorkiln.compiler.mlir import replace
+from tensorkiln.compiler.passes.numerics.constants import converted
 from tensorkiln.compiler.passes.numerics.elementwise import mapped, rewrite
 from tensorkiln.compiler.passes.numerics.float_to_integer import integer_range
 from tensorkiln.compiler.passes.numerics.formulas import small_floats
@@ -60,7 +60,7 @@ def carry_small_types(program: Program) -> None:
 def _keep_in_range(op: ir.OpView, sources: list[str], targets: list[str]) -> None:
     match op.operation.name.removeprefix("stablehlo."):
         case "constant":
-            op.attributes["value"] = _converted(op.attributes["value"], op.result.type)
+            op.attributes["value"] = converted(op.attributes["value"], op.result.type)
         case "convert" if targets[0] in _CARRIERS:
             rewrite(op, partial(_narrowed, target=targets[0]))
         case "bitcast_convert":
@@ -88,16 +88,6 @@ def _on_own_bits(name: str, element: str, *terms: Term) -> Term:
     first, *others = (term & (2**width - 1) for term in terms)
     result = first.apply(name, *others)
     return _narrowed(result - (8 - width) if name == "count_leading_zeros" else result, element)
-
-
-def _converted(values: ir.Attribute, type_: ir.Type) -> ir.Attribute:
-    """Through StableHLO's interpreter, because MLIR's bindings cannot read such elements."""
-    scratch = ir.Module.create()
-    with ir.InsertionPoint(scratch.body):
-        function = func.FuncOp("main", ([], [type_]))
-        with ir.InsertionPoint(function.add_entry_block()):
-            func.return_([stablehlo.convert(type_, stablehlo.constant(values))])
-    return stablehlo.eval_module(scratch, [])[0]
 
 
 def _bitcast(op: ir.OpView, source: str, target: str) -> None:

@@ -1,6 +1,7 @@
 """Complex arithmetic on real terms, with no overflow on the way to a result that fits."""
 
 from dataclasses import dataclass
+from functools import reduce
 from math import inf, log, nan
 
 from tensorkiln.compiler.passes.numerics.formulas.exponential import exp
@@ -36,7 +37,9 @@ class Complex:
 
     def __truediv__(self, other: "Complex") -> "Complex":
         """Smith's method. Where that is NaN, zeros and infinities divide as in C."""
-        (a, b), (c, d) = (self.re, self.im), (other.re, other.im)
+        parts = self.re, self.im, other.re, other.im
+        is_huge = reduce(Term.maximum, map(abs, parts)) > 2.0 ** format_of(self.re).bias
+        a, b, c, d = (where(is_huge, part * 0.5, part) for part in parts)
         is_flat = abs(c) >= abs(d)
         large, small = where(is_flat, c, d), where(is_flat, d, c)
         ratio = small / large

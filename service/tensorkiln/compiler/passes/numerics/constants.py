@@ -1,0 +1,39 @@
+"""Reading and converting constants while compiling."""
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func, stablehlo
+
+
+def constant_of(value: ir.Value) -> ir.Attribute | None:
+    if isinstance(value, ir.OpResult) and value.owner.operation.name == "stablehlo.constant":
+        return value.owner.attributes["value"]
+    return None
+
+
+def converted(values: ir.Attribute, type_: ir.Type) -> ir.Attribute:
+    """Through StableHLO's interpreter, because MLIR's bindings read only the usual types.
+
+    Neither type may be complex: the bindings abort on such an attribute.
+    """
+    scratch = ir.Module.create()
+    with ir.InsertionPoint(scratch.body):
+        function = func.FuncOp("main", ([], [type_]))
+        with ir.InsertionPoint(function.add_entry_block()):
+            func.return_([stablehlo.convert(type_, stablehlo.constant(values))])
+    return stablehlo.eval_module(scratch, [])[0]
+
+
+def splat_of(value: ir.Value) -> float | None:
+    """The one number that a float tensor is known to hold throughout."""
+    if not isinstance(value, ir.OpResult):
+        return None
+    op = value.owner.operation
+    if (held := constant_of(value)) is not None:
+        is_splat = isinstance(held, ir.DenseFPElementsAttr) and held.is_splat
+        return float(held.get_splat_value().value) if is_splat else None
+    if op.name.endswith(("broadcast_in_dim", ".broadcast", ".reshape")):
+        return splat_of(op.operands[0])
+    if op.name == "stablehlo.convert" and (number := splat_of(op.operands[0])) is not None:
+        is_exact_in_every_type = abs(number) <= 16 and (number * 4).is_integer()
+        return number if is_exact_in_every_type else None
+    return None
