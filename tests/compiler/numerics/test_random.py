@@ -16,9 +16,14 @@ def test_generators_give_xlas_bits_as_the_counter_carries(compiler):
     assert_same_values(run_traced(compiler, program, state), on_xla(program, state))
 
 
-def test_a_state_of_another_size_is_refused(compiler):
-    line = "stablehlo.rng_bit_generator %a, algorithm = PHILOX : ($a) -> ($a, tensor<2xui32>)"
-    assert "2 or 3 words" in compiler.refusal(program_of([line], np.uint64([1]))).detail
+def test_a_normal_distribution_of_integers_is_refused(compiler):
+    lines = [
+        "%shape = stablehlo.constant dense<2> : tensor<1xi64>",
+        "stablehlo.rng %a, %a, %shape, distribution = NORMAL"
+        " : ($a, $a, tensor<1xi64>) -> tensor<2xi32>",
+    ]
+    problem = compiler.refusal(program_of(lines, np.int32(1)))
+    assert ("float" in problem.detail, problem.diagnostics[0].line) == (True, 3)
 
 
 def test_rng_has_its_distribution_and_does_not_repeat_itself(compiler):

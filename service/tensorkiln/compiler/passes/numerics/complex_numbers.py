@@ -103,7 +103,7 @@ def _computed(op: ir.OpView, name: str) -> Complex | Term | None:
     if name in _FUNCTIONS:
         return _function(op, _FUNCTIONS[name])
     if op.operation.name in CONTRACTIONS:
-        return _contraction(op)
+        return _converted(_contraction(op), element_of(op.result))
     if op.operation.name in MOVES or op.operation.name in SCOPES:
         return _part_by_part(op)
     match name:
@@ -228,7 +228,8 @@ def _joined(result: Complex | Term) -> ir.Value:
 
 
 def _part_type(value: ir.Value) -> ir.Type:
-    return with_element(value.type, _PARTS[element_of(value)])
+    element = element_of(value)
+    return with_element(value.type, _PARTS.get(element, element))
 
 
 def _flattened(values: Sequence[ir.Value]) -> list[ir.Value]:

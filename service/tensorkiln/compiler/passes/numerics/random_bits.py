@@ -27,16 +27,12 @@ from tensorkiln.compiler.source import unsupported
 
 def expand_bit_generators(program: Program) -> None:
     for op in operations(program.module, "stablehlo.rng_bit_generator"):
-        state = op.initial_state
-        if list(state.type.shape) not in ([2], [3]) or width_of(element_of(state)) != 64:
-            raise unsupported(
-                f"a random generator's state must be 2 or 3 words of 64 bits, not {state.type}",
-                position(op.location),
-            )
         if is_float(element := element_of(op.output)):
             set_element(op.output, f"ui{width_of(element)}")
             follow(op.output, partial(Term.bitcast, element=element))
-        if stablehlo.RngAlgorithmAttr(op.rng_algorithm).value != "THREE_FRY":
+        # XLA takes no other form of state, so for those IREE's bits are as good as any.
+        is_xlas = str(op.initial_state.type) in ("tensor<2xui64>", "tensor<3xui64>")
+        if is_xlas and stablehlo.RngAlgorithmAttr(op.rng_algorithm).value != "THREE_FRY":
             with before(op):
                 results = _philox(op)
             replace(op, results)
@@ -44,7 +40,7 @@ def expand_bit_generators(program: Program) -> None:
 
 def _philox(op: ir.OpView) -> list[ir.Value]:
     """The state is a key and a counter of 128 bits, whose upper half is the key if it is absent."""
-    state, element = Term(op.initial_state).bitcast("ui64"), element_of(op.output)
+    state, element = Term(op.initial_state), element_of(op.output)
     size = state.value.type.shape[0]
     key, low, high = (
         Term(stablehlo.slice(state.value, [i], [i + 1], [1])) for i in (0, 1, 2 % size)
@@ -60,8 +56,7 @@ def _philox(op: ir.OpView) -> list[ir.Value]:
         )
     output = stablehlo.reshape(op.output.type, Term(bits).to(element).value)
     advanced = [key, *_advanced(low, high, low.like(-(-pairs // 2)))][:size]
-    state = Term(stablehlo.concatenate([word.value for word in advanced], 0))
-    return [state.bitcast(element_of(op.initial_state)).value, output]
+    return [stablehlo.concatenate([word.value for word in advanced], 0), output]
 
 
 def _two_words(index: Term, key: Term, low: Term, high: Term) -> Term:

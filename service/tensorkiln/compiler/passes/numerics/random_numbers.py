@@ -21,7 +21,7 @@ from tensorkiln.compiler.passes.numerics.formulas.ciphers import threefry
 from tensorkiln.compiler.passes.numerics.retyping import copy_of
 from tensorkiln.compiler.passes.numerics.terms import Term, before, is_float, where, width_of
 from tensorkiln.compiler.program import Program
-from tensorkiln.compiler.source import note, unsupported
+from tensorkiln.compiler.source import invalid, note, unsupported
 
 _PRECISION = {"bf16": 8, "f16": 11, "f32": 24, "f64": 53}
 
@@ -39,6 +39,8 @@ def expand_random_numbers(program: Program) -> None:
         if not op.result.type.has_static_shape:
             raise unsupported("rng needs fixed sizes on this target", position(op.location))
         is_normal = stablehlo.RngDistributionAttr(op.rng_distribution).value == "NORMAL"
+        if is_normal and not is_float(Term(op.a).element):
+            raise invalid("a normal distribution needs a float type", position(op.location))
         with before(op):
             index = numbered(op.result.type.shape, "ui32")
             terms = [spread(term, index) for term in (Term(op.a), Term(op.b), *_turns(op))]
