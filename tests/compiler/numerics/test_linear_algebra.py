@@ -64,6 +64,14 @@ def test_triangular_solves_read_only_their_triangle(compiler, n, dtype, forms):
         )
 
 
+def test_a_solve_for_one_vector_of_halves(compiler):
+    def solve(a, b):
+        return lax.linalg.triangular_solve(a, b, left_side=True, unit_diagonal=True)
+
+    a, b = np.float16([[9, 2, 3], [9, 9, 4], [9, 9, 9]]), np.float16([[14], [14], [3]])
+    assert run_traced(compiler, solve, a, b)[0].tolist() == [[1], [2], [3]]
+
+
 @pytest.mark.parametrize(
     ("n", "dtype", "lower"), [(67, np.float32, True), (3, np.complex128, False)]
 )

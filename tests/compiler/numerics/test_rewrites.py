@@ -60,6 +60,16 @@ def sum_of(element):
             np.float16([1, 2]),
             "convert %arg0 ... add ... (tensor<2xf32>, tensor<f32>) -> tensor<f32> ... convert",
         ),
+        (
+            passes.isolate_lone_sums,
+            [
+                "%i = stablehlo.constant dense<1> : tensor<i32>",
+                "stablehlo.dynamic_slice %a, %i, sizes = [1] : ($a, tensor<i32>) -> tensor<1xf32>",
+                f"{DOT}tensor<f32>",
+            ],
+            SQUARE[0],
+            "%1 = stablehlo.dot ... optimization_barrier %1",
+        ),
         (passes.stage_long_sums, sum_of("f32"), LONG, "16x8192xf32 ... reduce ... reduce"),
         (
             passes.split_complex,

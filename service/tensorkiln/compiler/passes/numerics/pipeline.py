@@ -9,6 +9,7 @@ from tensorkiln.compiler.passes.numerics.contractions import type_contractions
 from tensorkiln.compiler.passes.numerics.fft import expand_ffts
 from tensorkiln.compiler.passes.numerics.float_to_integer import saturate_conversions
 from tensorkiln.compiler.passes.numerics.integer_power import expand_integer_powers
+from tensorkiln.compiler.passes.numerics.lone_sums import isolate_lone_sums
 from tensorkiln.compiler.passes.numerics.long_sums import stage_long_sums
 from tensorkiln.compiler.passes.numerics.quantized import expand_quantized
 from tensorkiln.compiler.passes.numerics.random_bits import expand_bit_generators
@@ -34,6 +35,7 @@ NUMERIC_PASSES: list[Pass] = [
     widen_reductions,
     type_contractions,
     stage_long_sums,
+    isolate_lone_sums,
     saturate_conversions,
     expand_integer_powers,
     expand_real_functions,

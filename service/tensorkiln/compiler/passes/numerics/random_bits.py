@@ -9,7 +9,7 @@ from math import prod
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, position, replace
+from tensorkiln.compiler.mlir import operations, replace
 from tensorkiln.compiler.passes.numerics.elementwise import mapped, numbered, spread
 from tensorkiln.compiler.passes.numerics.formulas.ciphers import philox
 from tensorkiln.compiler.passes.numerics.retyping import follow, set_element
@@ -22,7 +22,6 @@ from tensorkiln.compiler.passes.numerics.terms import (
     width_of,
 )
 from tensorkiln.compiler.program import Program
-from tensorkiln.compiler.source import unsupported
 
 
 def expand_bit_generators(program: Program) -> None:
