@@ -19,7 +19,7 @@ def type_of(array):
 
 
 def program_of(lines, *arguments):
-    """A function of %a, %b..., whose types are $a, $b..., that returns each unnamed line's results."""
+    """A function of %a, %b..., whose types are $a, $b..., giving the unnamed lines' results."""
     types = dict(zip("abcdef", map(type_of, arguments), strict=False))
     body, results = [], {}
     for number, line in enumerate(lines):

@@ -68,3 +68,14 @@ def test_complex_values_pass_through_contractions_bodies_and_loops(compiler):
 
     z = np.random.default_rng(0).normal(size=(4, 8)).astype(np.float32).view(np.complex64)
     assert_same_values(run_traced(compiler, program, z), on_xla(program, z))
+
+
+def test_functions_of_complex_constants(compiler):
+    short = np.complex64([1j, complex(-np.inf, 0), 3 + 1j])
+    long = np.arange(240, dtype=np.float64).view(np.complex128).reshape(2, 60)
+
+    def program(x):
+        return [lax.exp(short) * x, long * x, np.complex64(2 + 2j) * x, np.full(3, 1 - 2j) * x]
+
+    x = np.float32(2)
+    assert_same_values(run_traced(compiler, program, x), on_xla(program, x))

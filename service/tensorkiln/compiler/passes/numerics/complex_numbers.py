@@ -13,6 +13,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.passes.numerics.constants import parts_of
 from tensorkiln.compiler.passes.numerics.contractions import CONTRACTIONS
 from tensorkiln.compiler.passes.numerics.elementwise import mapped, spread
 from tensorkiln.compiler.passes.numerics.formulas import complex_plane as plane
@@ -97,7 +98,7 @@ def split_complex(program: Program) -> None:
 
 
 def _computed(op: ir.OpView, name: str) -> Complex | Term | None:
-    """None leaves the operation to IREE, as with a constant, which it can take apart itself."""
+    """None leaves the operation to IREE."""
     if name in _ARITHMETIC:
         return _ARITHMETIC[name](*map(_parts, op.operands))
     if name in _FUNCTIONS:
@@ -107,6 +108,8 @@ def _computed(op: ir.OpView, name: str) -> Complex | Term | None:
     if op.operation.name in MOVES or op.operation.name in SCOPES:
         return _part_by_part(op)
     match name:
+        case "constant" if parts := parts_of(op):
+            return Complex(*(Term(stablehlo.constant(part)) for part in parts))
         case "abs":
             z = _parts(op.operand)
             return mapped(op, lambda re, im: abs(Complex(re, im)), z.re, z.im)

@@ -1,5 +1,6 @@
 """Reading and converting constants while compiling."""
 
+import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
@@ -37,3 +38,20 @@ def splat_of(value: ir.Value) -> float | None:
         is_exact_in_every_type = abs(number) <= 16 and (number * 4).is_integer()
         return number if is_exact_in_every_type else None
     return None
+
+
+def parts_of(constant: ir.OpView) -> list[ir.Attribute]:
+    """A complex constant's real and imaginary values; none if it is empty or held as a resource.
+
+    They are read from its text, because MLIR's bindings cannot hold a complex attribute.
+    """
+    text = constant.operation.get_asm(use_local_scope=True, assume_verified=True)
+    _, found, rest = text.rpartition("dense<")
+    if not found or not (literal := rest.partition(">")[0]):
+        return []
+    shape, part = constant.result.type.shape, constant.result.type.element_type.element_type
+    is_splat = literal.startswith("(")
+    paired = ir.RankedTensorType.get([2] if is_splat else [*shape, 2], part)
+    bracketed = literal.replace("(", "[").replace(")", "]")
+    values = np.asarray(ir.Attribute.parse(f"dense<{bracketed}> : {paired}"))
+    return [ir.DenseElementsAttr.get(values[..., i : i + 1].copy(), shape=shape) for i in (0, 1)]
