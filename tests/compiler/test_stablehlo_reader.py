@@ -45,6 +45,7 @@ def test_a_bom_and_windows_line_ends_change_nothing(compiler, text):
     saved = f"// café\n{text}".replace("\n", "\r\n")
     clean = compiler.emit(text, emit="stablehlo")
     assert compiler.emit(saved.encode("utf-8-sig"), emit="stablehlo") == clean
+    assert compiler.emit(saved.replace("\n", ""), emit="stablehlo") == clean
     assert compiler.emit(saved.encode("cp1252"), emit="stablehlo") == clean
 
 
@@ -111,3 +112,10 @@ def test_calls_that_multiply_without_bound_are_refused(compiler):
     chain = [doubling(f"f{i}", f"f{i + 1}" if i < 40 else "square") for i in range(41)]
     assert "operations" in compiler.refusal("\n".join([TWO_FUNCTIONS, *chain]), entry="f0").detail
     assert compiler.load("\n".join([TWO_FUNCTIONS, *chain]), entry="f38")(3.0) == 9
+
+
+def test_nesting_past_the_limit_is_refused_with_its_line(compiler):
+    deep = f"{'tuple<' * 100_000}{'>' * 100_000}"
+    text = f"// {'(' * 300}\nfunc.func @main(%x: {deep}) {{ return }}"
+    [error] = compiler.refusal(text).diagnostics
+    assert (error.line, error.message) == (2, "this is nested over 200 levels deep")

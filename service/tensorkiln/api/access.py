@@ -1,7 +1,6 @@
 """Who is calling, and whether they may."""
 
 import ipaddress
-import shlex
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -125,6 +124,6 @@ def _require_local(request: Request) -> None:
         cause = "forwarded requests"
     else:
         return
-    folder = shlex.quote(str(service_of(request).settings.data_dir.absolute()))
-    command = f"kiln admin token create --role admin --data-dir {folder}"
+    # No real path: whoever is refused here may be a stranger's web page.
+    command = "kiln admin token create --role admin --data-dir ITS_DATA_DIR"
     raise fault("forbidden", f"this server refuses {cause} until it has a token: {command}")

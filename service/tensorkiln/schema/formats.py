@@ -14,7 +14,7 @@ LOG_PREFIX = (
     r"(?:[IWEF]\d{4} [\d:.]{8,26} ++\d++|\d{4}-\d\d-\d\d [\d:.]{8,18} [IWEF]) [\w./-]++:\d++\]"
 )
 
-_BLANK = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_BLANK = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _OPENINGS: list[tuple[Format, re.Pattern[str]]] = [
     ("hlo", re.compile(rf"(?:{LOG_PREFIX}\s*+)*+(?:HloModule|ENTRY|FileNames)\b")),
     (

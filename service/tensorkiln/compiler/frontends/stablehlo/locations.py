@@ -2,9 +2,9 @@
 
 import re
 
-_STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
-_OPENING = re.compile(rf"{_STRING}|//[^\n]*|(?P<loc>(?:#[\w.$]+\s*=\s*|(?<![\w.$@%#!^-]))loc\()")
-_BRACKET = re.compile(rf"{_STRING}|[()]")
+STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+_OPENING = re.compile(rf"{STRING}|//[^\n]*|(?P<loc>(?:#[\w.$]+\s*=\s*|(?<![\w.$@%#!^-]))loc\()")
+_BRACKET = re.compile(rf"{STRING}|[()]")
 
 
 def blank_locations(text: str) -> str:

@@ -6,6 +6,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.frontends.stablehlo.locations import blank_locations
+from tensorkiln.compiler.frontends.stablehlo.nesting import check_nesting
 from tensorkiln.compiler.mlir import context, diagnosed, functions, position, run_pipeline
 from tensorkiln.compiler.passes.check_constants import elided
 from tensorkiln.compiler.passes.check_dialects import ALLOWED, outside_allowlist
@@ -57,6 +58,7 @@ def _parse(source: Source) -> ir.Module:
 
 def _parse_text(source: Source) -> ir.Module:
     text = blank_locations(source.read_text())
+    check_nesting(text, source.name)
     try:
         with diagnosed():
             module = ir.Module.parse(text)
