@@ -11,7 +11,7 @@ from tests.support.server import clean_environment
 
 @pytest.fixture
 def run(server, tmp_path):
-    """Runs a program in a shell's way, with `kiln` on its PATH, and gives all that it printed."""
+    """Runs a program with `kiln` on its PATH, and gives all that it printed."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = clean_environment() | {"PATH": path, "KILN_URL": server.url}
 

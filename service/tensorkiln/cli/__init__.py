@@ -1,6 +1,7 @@
 """The `kiln` command. Each subcommand is a module with `define` and is imported only to run."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -31,6 +32,8 @@ COMMANDS = {
 def _start_quickly() -> None:
     """A build runs one process for each output, and a cache hit costs less than its imports."""
     gc.disable()
+    atexit.register(gc.freeze)  # or Python's last collection walks every object
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would scan each installed package
     # httpx loads these when they are installed, for its own command line and async client.
     sys.modules.update(dict.fromkeys(["httpx._main", "anyio", "trio"]))  # type: ignore[arg-type]
 

@@ -23,6 +23,9 @@ class Profile(Input):
     ca_file: str | None = None
 
 
+_NO_PROFILE = Profile.model_construct()
+
+
 class ConfigFile(Input):
     format_version: Literal[1] = 1
     profiles: dict[str, Profile] = {}
@@ -53,13 +56,13 @@ class Endpoint:
 def find_endpoint(url: str | None, token: str | None, profile: str | None) -> Endpoint:
     """Arguments come first, then a profile that is named, the variables, and profile `default`."""
     named, path = profile or os.environ.get("KILN_PROFILE"), _config_path()
-    profiles = _read(path).profiles
+    profiles = _read(path).profiles if os.environ.get("KILN_CONFIG") or os.path.exists(path) else {}
     if named and named not in profiles:
         raise ArgumentError(f"{path} has no profile {named!r}{suggestion(named, profiles)}")
-    chosen = profiles.get(named or "default", Profile())
+    chosen = profiles.get(named or "default", _NO_PROFILE)
     url = (url or (None if named else os.environ.get("KILN_URL")) or chosen.url).strip()
     if url.rstrip("/") != chosen.url.strip().rstrip("/"):
-        chosen = Profile()  # a profile's token is for its own server alone
+        chosen = _NO_PROFILE  # a profile's token is for its own server alone
     token = token or (named and chosen.token) or os.environ.get("KILN_TOKEN") or chosen.token
     token = (token or "").strip()
     if not (token.isascii() and token.isprintable()):
@@ -75,8 +78,6 @@ def _config_path() -> Path:
 
 def _read(path: Path) -> ConfigFile:
     """No message quotes a value, since it may be a token."""
-    if not os.environ.get("KILN_CONFIG") and not os.path.exists(path):
-        return ConfigFile()
     try:
         return validated(ConfigFile, tomllib.loads(path.read_text("utf-8-sig")), str(path))
     except ValueError as error:

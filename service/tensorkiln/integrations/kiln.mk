@@ -38,6 +38,7 @@ _kiln_stale := $$(call _kiln_differs,$$(_kiln_wanted_$1),$$(strip $$(file <$(cal
 $1: $2 $$(if $$(_kiln_stale)$(strip $(call _kiln_missing,$(call _kiln_companions,$1))),_kiln_force)
 	@mkdir -p $$(@D) && rm -f $$@ $(call _kiln_companions,$1)
 	$$(strip $$(KILN) compile $$(_kiln_arguments_$1) $$(KILN_FLAGS)) -o $$@
+	$(if $(filter %.o,$1),@touch -r $$@ $(call _kiln_companions,$1))
 	@printf '%s\n' $$(call _kiln_quoted,$$(_kiln_wanted_$1)) > $(call _kiln_record,$1)
 $(if $(filter %.o,$1),$(call _kiln_companions,$1): $1 ;)
 .PHONY: _kiln_force
