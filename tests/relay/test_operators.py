@@ -8,7 +8,7 @@ from tensorkiln.relay.operators import OPERATORS
 from tensorkiln.relay.operators.dynamic import STATIC_FORMS
 from tensorkiln.relay.operators.registry import operator
 from tests.relay import image_cases, tensor_cases
-from tests.relay.batching import XLA, assert_all
+from tests.relay.batching import IREE, XLA, assert_all
 
 FAMILIES = {
     family.__name__: list(family()) for family in (*tensor_cases.FAMILIES, *image_cases.FAMILIES)
@@ -18,6 +18,10 @@ FAMILIES = {
 @pytest.mark.parametrize("family", FAMILIES)
 def test_values_agree_with_numpy(compiler, family):
     assert_all(compiler, FAMILIES[family], XLA)
+
+
+def test_a_backward_strided_slice_compiles_on_iree(compiler):
+    assert_all(compiler, [case for case in FAMILIES["indexing"] if "-1, -2]" in case.text], IREE)
 
 
 def test_every_operator_has_a_case():

@@ -27,12 +27,13 @@ def strided_slice(x: Array, *, slicing: Slicing, xp: Any) -> Array:
             continue
         picked = range(*cut.indices(size))
         if picked.step < 0:
-            picked = picked[::-1]
+            picked = range(size - 1 - picked.start, size - 1 - picked.stop, -picked.step)
             backwards.append(axis)
         step = picked.step if len(picked) > 1 else 1
         bounds.append((picked[0], picked[-1] + 1, step) if picked else (0, 0, 1))
-    x = lax.slice(x, *zip(*bounds, strict=True)) if bounds else x
-    return lax.rev(x, backwards) if backwards else x
+    # In this order, because IREE 3.14 fails to compile the reverse of a strided slice.
+    x = lax.rev(x, backwards) if backwards else x
+    return lax.slice(x, *zip(*bounds, strict=True)) if bounds else x
 
 
 @lowers("slice_like")
