@@ -45,9 +45,11 @@ def test_a_full_disk_gives_507_and_loses_nothing(tmp_path):
 def test_schemathesis_finds_no_server_error(tmp_path):
     with Server(tmp_path) as server:
         job_id = server.compile(adder(), emit="stablehlo").headers["x-kiln-job"]
-        # A `wait` that is too short is answered with 503 by design.
+        # A `wait` that is too short is answered with 503 by design. Left to choose a token,
+        # it finds its own in the listing and revokes it.
         (tmp_path / "schemathesis.toml").write_text(
             f'[parameters]\n"query.wait" = 60\n"path.job_id" = "{job_id}"\n'
+            '"path.token_id" = "000000000000"\n'
         )
         token = server.kiln("admin", "token", "create", "--role", "admin").stdout.strip()
         options = {
@@ -65,3 +67,4 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         command += [f"{server.url}/openapi.json", *(f"--{k}={v}" for k, v in options.items())]
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stdout[-6000:] + ran.stderr
+        assert "status=401" not in server.log.read_text()
