@@ -147,3 +147,10 @@ def test_ten_thousand_statements(compiler):
     lines = "".join(f"let %v{i + 1} = copy(%v{i});\n" for i in range(10_000))
     text = f"def @main(%v0: int32) {{\n{lines}%v10000 + 1 }}"
     assert compiler.load(text, XLA)(4) == 5
+
+
+def test_a_batch_matmul_that_old_releases_read_otherwise_gets_a_note(compiler):
+    text = "def @main(%a: Tensor[(1, 2, 2), float32]) {\n  nn.batch_matmul(%a, %a)\n}"
+    program, a = compiler.load(text, XLA), floats(1, 2, 2)
+    assert_same_values(program(a), a @ a)
+    assert [n.line for n in program.manifest.notes if "transpose_b=True" in n.message] == [2]

@@ -1,5 +1,17 @@
 """Attributes whose meaning changed between TVM's releases, restated in today's terms."""
 
+from collections.abc import Mapping
+
+TWO_READINGS = (
+    "this nn.batch_matmul has no attributes, so b is not transposed; "
+    "text from TVM 0.7 or earlier needs transpose_b=True added"
+)
+
+
+def reads_two_ways(operator: str, attrs: Mapping[str, object]) -> bool:
+    """Whether a call, once modernised, could still have come from a release that meant another."""
+    return operator == "nn.batch_matmul" and not attrs
+
 
 def modernise(
     operator: str,

@@ -118,6 +118,10 @@ def test_running_reductions_and_pool_gradients(compiler):
     assert_agrees_with_xla(
         compiler,
         (lambda x: (lax.cummin(x, reverse=True), x[::-1]), numbers(9, dtype="uint8")),
+        (
+            lambda x: lax.rev(lax.slice(x, (0, 0, 1), (2, 3, 4), (1, 1, 2)), (1, 2)),
+            numbers(2, 3, 4),
+        ),
         (window(5, lax.add, (0, 8)), numbers(9)),
         (window(0, lambda a, b: lax.round(a + b), (8, 0)), numbers(9)),
         (pool_gradient, numbers(2, 7, 7, 3), numbers(2, 4, 4, 3)),

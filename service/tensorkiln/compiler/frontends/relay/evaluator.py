@@ -28,6 +28,7 @@ from tensorkiln.relay.errors import Span
 from tensorkiln.relay.inference import Checker
 from tensorkiln.relay.module import Module
 from tensorkiln.relay.operators import OPERATORS
+from tensorkiln.relay.releases import TWO_READINGS, reads_two_ways
 from tensorkiln.relay.schedule import Block
 
 MAX_STEPS = 200_000
@@ -169,6 +170,8 @@ class Evaluator:
             name = node.callee.name
             if name in self._module.constructors:
                 return Node("data", name, arguments)
+            if reads_two_ways(name, node.attrs):
+                self.note(TWO_READINGS, node.span)
             with jax.named_scope(str(node.span)):
                 if OPERATORS[name].is_identity:
                     return self.placement.hint(name, node, arguments[0], level)

@@ -1,14 +1,24 @@
-"""Reverse unsigned tensors as signless ones, since IREE refuses them."""
+"""The reversals that IREE refuses: of unsigned tensors, and fused with a strided slice."""
 
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import operations, replace
-from tensorkiln.compiler.passes.structure.tensors import before, convert, is_unsigned, signless
+from tensorkiln.compiler.passes.structure.tensors import (
+    before,
+    convert,
+    is_unsigned,
+    maker,
+    signless,
+)
 from tensorkiln.compiler.program import Program
 
 
 def reverse_signless(program: Program) -> None:
     for op in operations(program.module, "stablehlo.reverse"):
+        cut = maker(op.operand, "stablehlo.slice")
+        if cut and set(cut.strides) != {1} and op.operand.type.has_static_shape:
+            with before(op):
+                op.operands[0] = stablehlo.OptimizationBarrierOp([op.operand]).results[0]
         element = op.operand.type.element_type
         if is_unsigned(element):
             with before(op):
