@@ -6,6 +6,7 @@ import pytest
 
 from tensorkiln import load
 from tensorkiln.tags.catalogue import BUILT_IN
+from tensorkiln.toolchain import installed_compilers
 from tests.support.programs import MLP, adder, slow
 from tests.support.server import TARGET, Server, eventually, is_alive
 
@@ -61,6 +62,20 @@ def test_a_job_that_no_worker_can_build_expires(tmp_path):
     with Server(tmp_path, workers=0, queue_expiry=0.1) as server:
         response = server.compile(adder())
         assert (response.status_code, response.json()["code"]) == (503, "no_capable_worker")
+
+
+def test_a_pinned_toolchain_needs_a_worker_only_for_a_miss(tmp_path):
+    program, toolchain = adder(), installed_compilers().toolchain
+    with Server(tmp_path, workers=0) as server:
+        worker = server.start_worker()
+        module = server.compile(program).content
+        worker.terminate()
+        worker.wait()
+        eventually(lambda: not server.http.get("/v1/server").json()["toolchains"])
+        hit = server.compile(program, toolchain=toolchain)
+        assert (hit.headers.get("x-kiln-cache"), hit.content) == ("hit", module)
+        for text, pinned in ((adder(), toolchain), (program, "another")):
+            assert server.compile(text, toolchain=pinned).json()["code"] == "toolchain_unavailable"
 
 
 @pytest.mark.parametrize(("by", "attempts"), [(signal.SIGTERM, 1), (signal.SIGKILL, 2)])

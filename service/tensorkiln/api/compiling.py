@@ -21,7 +21,8 @@ class Hit:
 
 async def look_up(service: Service, intake: Intake) -> Hit | None:
     """A cached result whose blobs are whole. An entry whose blobs are not is forgotten."""
-    key, builders = intake.submission.key, await _builders(service, intake.submission)
+    roster = await service.recent_workers.get(service.fleet.roster)
+    key, builders = intake.submission.key, roster.builders_for(intake.submission.queue)
     entry = await service.recent_entries.get(service.cache.find, key, builders)
     if entry is None:
         return None
@@ -73,6 +74,7 @@ async def submit(service: Service, submission: Submission, uploads: list[Spool])
 
 
 async def _builders(service: Service, submission: Submission) -> frozenset[str]:
+    """Only for a miss: a hit needs no worker, whichever toolchain it pins."""
     roster = await service.recent_workers.get(service.fleet.roster)
     if submission.toolchain and submission.toolchain not in roster.toolchains:
         raise fault(
