@@ -66,6 +66,21 @@ def test_every_page_needs_a_session_and_every_form_its_proof(closed):
     assert closed.admin.audit_log() == audit
 
 
+def test_without_fetch_metadata_a_form_s_origin_must_be_the_host(closed):
+    visitor = Visitor(closed)
+
+    def status(origin, host):
+        form = {"token": closed.admin_token.secret, "proof": visitor.proof()}
+        headers = {"Origin": origin, "Host": host}
+        return visitor.post("/console/sign-in", data=form, headers=headers).status_code
+
+    for origin in ("http://kiln:81", "http://kiln", "http://a.kiln:80", "null", "http://[", ""):
+        assert status(origin, "kiln:8000") == 403, origin
+    assert status("http://kiln:8000", "kiln:8000") == 303
+    assert status("http://[::1]:8000", "[::1]:8000") == 303
+    assert status("https://kiln", "Kiln:443") == 303
+
+
 def test_a_session_is_no_token_and_ends_with_its_token_or_on_signing_out(closed):
     token = closed.admin.create_token("admin")
     leaving, staying = Visitor(closed, token), Visitor(closed, token)

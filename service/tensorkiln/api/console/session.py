@@ -7,6 +7,7 @@ a token, and either way each form must echo a digest of it, which no other site 
 import hashlib
 import re
 import secrets
+from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 
@@ -51,6 +52,21 @@ def form_proof(request: Request) -> str:
 
 def check_form_proof(request: Request, sent: str) -> None:
     # A sibling site, such as another port of this host, can plant a cookie and so know its digest.
-    is_own = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+    is_own = _is_same_origin(request)
     if not (is_own and secrets.compare_digest(sent.encode(), form_proof(request).encode())):
         raise fault("forbidden", "this form is stale or came from another site; reload its page")
+
+
+def _is_same_origin(request: Request) -> bool:
+    """Over plain HTTP a browser sends `Sec-Fetch-Site` only to loopback, but `Origin` anywhere."""
+    if "sec-fetch-site" in request.headers:
+        return request.headers["sec-fetch-site"] == "same-origin"
+    if "origin" not in request.headers:
+        return True
+    try:
+        origin = urlsplit(request.headers["origin"])
+        host = urlsplit(f"//{request.headers.get('host', '')}")
+        usual = {"http": 80, "https": 443}[origin.scheme]
+        return (origin.hostname, origin.port or usual) == (host.hostname, host.port or usual)
+    except (KeyError, ValueError):
+        return False
