@@ -16,8 +16,13 @@ from tensorkiln.worker.confining import check_confinement
 from tensorkiln.worker.sandbox.confinement import shortfall
 from tests.support.programs import ROOT, slow
 from tests.support.server import eventually
+from tests.support.system import require
 
-pytestmark = pytest.mark.skipif(shortfall() is not None, reason=str(shortfall()))
+
+@pytest.fixture(scope="module", autouse=True)
+def _confinable():
+    require(shortfall() is None, f"a machine that can confine a process: {shortfall()}")
+
 
 PROBE = """
 import json, os, resource, socket, subprocess, sys, threading
