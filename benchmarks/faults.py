@@ -237,7 +237,8 @@ def run_embedded(folder, jobs, chance):
             server.stop(signal.SIGKILL)
             server.start()
         _report(traffic)
-        server.kiln("admin", "gc", "--eviction-grace=0", check=True)
+        limits = ["--max-storage-bytes=20GiB", "--job-retention-days=30"]
+        server.kiln("admin", "gc", "--eviction-grace=0", *limits, check=True)
     assert all(len(name) == 64 for name in server.blobs())
 
 

@@ -1,20 +1,35 @@
 """Eviction, retention, pins, verification and backups."""
 
 import io
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from obstore.exceptions import BaseError
 
 from tensorkiln.errors import ArgumentError
+from tensorkiln.jobs.cache import Cache
 from tensorkiln.jobs.eviction import Eviction
 from tensorkiln.jobs.pins import Pins
 from tensorkiln.jobs.retention import Retention
+from tensorkiln.schema.build import BuildResult, BuildSpec
+from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.settings import Settings
 from tensorkiln.store.backup import back_up, restore
 from tensorkiln.store.database import Database
 from tensorkiln.store.migrate import migrate
-from tensorkiln.store.tables import builds, now, sources
+from tensorkiln.store.objects import Objects
+from tensorkiln.store.outage import outage_fault
+from tensorkiln.store.sources import Sources
+from tensorkiln.store.storage import Storage
+from tensorkiln.store.tables import builds, cache_entries, now, sources
 from tensorkiln.store.upkeep_tables import blobs, metadata
 from tensorkiln.store.verification import verify
+from tensorkiln.tags.catalogue import BUILT_IN
+from tensorkiln.worker.stage_cache import StageCache
 from tests.support.bookkeeping import BLOB_BYTES, QUEUE, Books, new_settings
+from tests.support.server import S3_ENVIRONMENT
 
 
 @pytest.fixture
@@ -116,3 +131,114 @@ def test_an_upgrade_counts_the_blobs_that_were_already_stored(tmp_path):
         connection.execute(builds.insert(), build | {"result": {"files": files}})
         connection.execute(sources.insert(), files[0] | {"project": "x", "used_at": now()})
     assert Books(settings).storage.blobs.usage() == (2, 75)
+
+
+def test_gc_runs_only_with_both_limits_given(server):
+    refused = server.kiln("admin", "gc", "--max-storage-bytes=1TiB")
+    assert (refused.returncode, "--job-retention-days" in refused.stderr) == (2, True)
+    days = {"KILN_JOB_RETENTION_DAYS": "30"}
+    ran = server.kiln("admin", "gc", "--max-storage-bytes=1TiB", env=days)
+    assert ran.stdout.startswith("evicted 0 blobs"), ran.stderr
+
+
+@pytest.mark.parametrize(("status", "is_outage"), [(401, False), (403, False), (503, True)])
+def test_refused_credentials_are_no_outage(monkeypatch, status, is_outage):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            self.send_error(status)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as s3:
+        endpoint = {"AWS_ENDPOINT": f"http://127.0.0.1:{s3.server_port}"}
+        for name, value in (S3_ENVIRONMENT | endpoint).items():
+            monkeypatch.setenv(name, value)
+        threading.Thread(target=s3.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            with pytest.raises(BaseError) as raised:
+                Objects(Settings(blob_url="s3://kiln")).write("name", io.BytesIO())
+        finally:
+            s3.shutdown()
+    assert bool(outage_fault(raised.value)) == is_outage
+
+
+@pytest.mark.parametrize("way", ["evicted", "struck"])
+def test_a_source_that_has_gone_does_not_return_with_another_project_s_upload(books, way):
+    uploads = Sources(books.storage)
+
+    def upload(project, content):
+        with closing(books.storage.spool()) as spool:
+            spool.write(content)
+            uploads.put(project, spool)
+            return spool.sha256
+
+    [gone] = {upload(project, b"gone") for project in "abc"}
+    books.let_pass(hours=1)
+    kept = upload("a", b"kept")
+    if way == "evicted":
+        evict(books, keeping=0)
+    else:
+        books.storage.blobs.objects.delete(gone)
+        verify(books.storage)
+    upload("d", b"gone")
+    assert [project for project in "abcd" if uploads.find(project, gone)] == ["d"]
+    assert uploads.find("a", kept)
+
+
+def test_a_blob_that_is_verified_as_it_is_written_stays_on_record(books, monkeypatch):
+    books.new_blob()
+    write = books.storage.blobs.objects.write
+
+    def write_late(name, content):
+        verify(books.storage)
+        write(name, content)
+
+    monkeypatch.setattr(books.storage.blobs.objects, "write", write_late)
+    books.new_blob()
+    assert books.storage.blobs.usage() == (2, 2 * BLOB_BYTES)
+
+
+@pytest.mark.parametrize(
+    ("purged", "left"),
+    [("v2", {"v3", "v4", "stage v3", "stage v4"}), ("both", {"v2", "v3", "v4", "stage v4"})],
+)
+def test_purging_a_target_reaches_its_composites_and_stages(books, purged, left):
+    configs = {v: BUILT_IN[f"x86-64/{v}"] for v in ("v2", "v3", "v4")}
+    targets = {v: build_target(config | {"keys": ["cpu"]}) for v, config in configs.items()}
+    devices = [{"name": v, "config": targets[v].config} for v in ("v2", "v3")]
+    targets["both"] = build_target({"kind": "composite", "split": "COUT", "devices": devices})
+    books.finished_job()
+    result = BuildResult.model_validate(books.database.read(builds.select())[0].result)
+    cache, stages = Cache(books.storage), StageCache(books.storage, "a")
+    cache.purge(lambda *_: True)
+    for name, target in targets.items():
+        cache.add("a", name, "builder", BuildSpec(sources=[], target=target.effective), result)
+        if name != "both":
+            stages.add(BuildSpec(sources=[], target=target), result)
+
+    assert cache.purge_target(targets[purged]) == 3
+    rows = books.database.read(builds.select().join(cache_entries))
+    assert left == {
+        row.key if row.key in targets else f"stage {row.spec['target']['mcpu'][-2:]}"
+        for row in rows
+    }
+
+
+def test_eviction_spares_what_a_later_version_s_build_reads(books):
+    build_id, weights = books.submit().build_id, books.new_blob()
+    spec = books.builds.get(build_id).spec | {"later": 1, "attachments": {"weights": weights}}
+    with books.database.write() as connection:
+        connection.execute(builds.update().values(spec=spec))
+    books.new_blob()
+    books.let_pass(hours=1)
+    evict(books, keeping=0)
+    assert books.stored() == {spec["sources"][0]["sha256"], weights}
+
+
+def test_the_wrong_blob_store_is_neither_verified_nor_backed_up(books, tmp_path):
+    books.new_blob()
+    astray = Storage(books.settings.model_copy(update={"blob_url": (tmp_path / "no").as_uri()}))
+    with pytest.raises(ArgumentError, match="holds none"):
+        verify(astray)
+    with pytest.raises(ArgumentError, match="holds none"):
+        back_up(astray, tmp_path / "backup")
+    assert books.storage.blobs.usage() == (1, BLOB_BYTES)
+    assert not (tmp_path / "backup").exists()

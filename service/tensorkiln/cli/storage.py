@@ -62,7 +62,13 @@ def _existing(settings: Settings) -> Storage:
 
 def _collect(settings: Settings, _: argparse.Namespace) -> None:
     """evict down to the cap and remove old jobs now, as a running server does by itself"""
+    if not {"max_storage_bytes", "job_retention_days"} <= settings.model_fields_set:
+        raise ArgumentError(
+            "give gc the service's own --max-storage-bytes and --job-retention-days, "
+            "as the defaults could remove what it keeps"
+        )
     storage = _existing(settings)
+    verification.require_own_store(storage)
     evicted = Eviction(settings, storage).run()
     jobs = Retention(settings, storage, Engine(storage.database)).run()
     count, size = storage.blobs.usage()
@@ -115,15 +121,16 @@ def _list_pins(settings: Settings, _: argparse.Namespace) -> None:
 def _purge(settings: Settings, arguments: argparse.Namespace) -> None:
     """forget cached results, so that their programs compile again"""
     storage = _existing(settings)
-    target = Registry(storage).resolve(arguments.tag).effective if arguments.tag else None
 
-    def is_unwanted(spec: BuildSpec, result: BuildResult) -> bool:
+    def is_by_compiler(_: BuildSpec, result: BuildResult) -> bool:
         used = result.compiler
         versions = [f"{name}-{getattr(used, name)}" for name in ("iree", "jaxlib", "tensorkiln")]
-        is_by_compiler = arguments.compiler in (*versions, used.toolchain, used.fingerprint)
-        return is_by_compiler or spec.target == target
+        return arguments.compiler in (*versions, used.toolchain, used.fingerprint)
 
-    count = Cache(storage).purge(is_unwanted)
+    if arguments.tag:
+        count = Cache(storage).purge_target(Registry(storage).resolve(arguments.tag).effective)
+    else:
+        count = Cache(storage).purge(is_by_compiler)
     with storage.database.write() as connection:
         subject = arguments.tag or arguments.compiler
         audit.record(connection, _ACTOR, "cache.purge", subject, results=count)

@@ -8,8 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from tensorkiln.jobs.identity import new_id
-from tensorkiln.jobs.keys import queue_for
+from tensorkiln.jobs.keys import STAGE_PREFIX, queue_for
 from tensorkiln.schema.build import BuildResult, BuildSpec
+from tensorkiln.schema.target import Target
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import builds, cache_entries, now
 from tensorkiln.store.upkeep_tables import blobs
@@ -76,9 +77,31 @@ class Cache:
 
     def purge(self, is_unwanted: Callable[[BuildSpec, BuildResult], bool]) -> int:
         """Forget every entry whose build is unwanted, and return how many there were."""
+        return self._purge(sa.true(), is_unwanted)
+
+    def purge_target(self, target: Target) -> int:
+        """With the composites that contain it, and the stages that would put it together again."""
+        whole, parts = target.effective.config, [part.effective.config for part in target.parts]
+
+        def has_target(spec: BuildSpec, _: BuildResult) -> bool:
+            return any(each.effective.config == whole for each in (spec.target, *spec.target.parts))
+
+        def is_for_part(spec: BuildSpec, _: BuildResult) -> bool:
+            return spec.target.effective.config in parts
+
+        is_stage = cache_entries.c.key.startswith(STAGE_PREFIX)
+        return self._purge(is_stage, is_for_part) + self._purge(~is_stage, has_target)
+
+    def _purge(self, among: Any, is_unwanted: Callable[[BuildSpec, BuildResult], bool]) -> int:
         purged = 0
-        for page in self._pages(sa.true()):
-            purged += self._remove([id_ for id_, *build in page if is_unwanted(*build)])
+        for page in self._pages(among):
+            purged += self._remove(
+                [
+                    id_
+                    for id_, spec, built in page
+                    if is_unwanted(BuildSpec.model_validate(spec), built)
+                ]
+            )
         return purged
 
     def forget_evicted(self, unused_since: datetime) -> None:
@@ -101,10 +124,7 @@ class Cache:
         )
         after = ""
         while rows := self._database.read(query.where(cache_entries.c.build_id > after)):
-            yield [
-                (id_, BuildSpec.model_validate(spec), BuildResult.model_validate(result))
-                for id_, spec, result in rows
-            ]
+            yield [(id_, spec, BuildResult.model_validate(result)) for id_, spec, result in rows]
             after = rows[-1].id
 
     def _remove(self, build_ids: list[str]) -> int:

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from tensorkiln.schema.build import BuildSpec
 from tensorkiln.schema.job import LIVE_STATES
 from tensorkiln.settings import Settings
+from tensorkiln.store.sources import forget_source
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import builds, now
 from tensorkiln.store.upkeep_tables import blobs, pins
@@ -62,9 +62,9 @@ class Eviction:
 
     def _read_by_live_builds(self) -> set[str]:
         live = self._database.read(sa.select(builds.c.spec).where(builds.c.state.in_(LIVE_STATES)))
-        return {
-            each for (spec,) in live for each in BuildSpec.model_validate(spec).files().values()
-        }
+        # Not as a `BuildSpec`, which refuses the options of a later version.
+        digests = {source["sha256"] for (spec,) in live for source in spec["sources"]}
+        return digests | {each for (spec,) in live for each in spec.get("attachments", {}).values()}
 
     def _evict(self, sha256: str, cutoff: datetime) -> bool:
         """The row stays locked until the bytes are gone, so a new `put` comes after both."""
@@ -72,6 +72,7 @@ class Eviction:
             delete = blobs.delete().where(blobs.c.sha256 == sha256, _is_spare(cutoff))
             if not connection.execute(delete).rowcount:
                 return False
+            forget_source(connection, sha256)
             self._blobs.objects.delete(sha256)
         return True
 

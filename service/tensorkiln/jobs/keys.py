@@ -12,6 +12,8 @@ from tensorkiln.schema.target import Target
 from tensorkiln.schema.xla_isa import LEVELS, Isa, isa_of, local_levels
 from tensorkiln.toolchain import installed_compilers
 
+STAGE_PREFIX = "stage:"
+
 
 def request_key(project: str, spec: BuildSpec) -> str:
     return digest_of([project, spec.stored()])

@@ -30,6 +30,7 @@ from tensorkiln.store.objects import Objects
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import metadata, now
 from tensorkiln.store.upkeep_tables import blobs
+from tensorkiln.store.verification import require_own_store
 
 FORMAT_VERSION = 1
 _CONTENTS = "backup.json"
@@ -49,6 +50,7 @@ class Contents(Record):
 def back_up(storage: Storage, folder: Path) -> Contents:
     if folder.exists() and any(folder.iterdir()):
         raise ArgumentError(f"{folder} is not empty")
+    require_own_store(storage)
     folder.mkdir(parents=True, exist_ok=True)
     for part in ("tables", "blobs"):
         (folder / part).mkdir(mode=0o700)

@@ -44,6 +44,8 @@ class Blobs:
         # The row goes first: no bytes go uncounted, and an eviction under way ends before we write.
         self.record(sha256, size)
         self.objects.write(sha256, content)
+        # A verification meanwhile finds a row with no bytes, and strikes it unless it has changed.
+        self.record(sha256, size)
 
     def record(self, sha256: str, size: int) -> None:
         row = {"size": size, "used_at": now()}

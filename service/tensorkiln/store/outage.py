@@ -3,7 +3,7 @@
 import errno
 
 import sqlalchemy as sa
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 
 from tensorkiln.schema.problem import Fault, fault
 
@@ -26,7 +26,9 @@ def outage_fault(error: BaseException) -> Fault | None:
         return fault("insufficient_storage", "the service's storage is full; nothing was lost")
     if is_database:
         return fault("not_ready", "the database does not answer; ask again")
-    if isinstance(error, BaseError):
+    # Waiting mends no credentials, and a build that waited on them would be compiled for ever.
+    is_refusal = isinstance(error, PermissionDeniedError | UnauthenticatedError)
+    if isinstance(error, BaseError) and not is_refusal:
         return fault("not_ready", "the blob store does not answer; ask again")
     return None
 

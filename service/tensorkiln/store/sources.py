@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
 from tensorkiln.schema.formats import HEAD_BYTES, Format, detect_format
 from tensorkiln.store.spool import Spool
 from tensorkiln.store.storage import Storage
@@ -35,3 +37,16 @@ class Sources:
         if rows and self._blobs.has(sha256):
             return StoredSource(rows[0].size, rows[0].format)
         return None
+
+
+def forget_source(connection: sa.Connection, sha256: str) -> None:
+    """For a blob that goes. A row left behind would tell its project of another's upload."""
+    # The only index starts with the project, so step through the projects rather than every row.
+    least = sa.select(sa.func.min(sources.c.project).label("name"))
+    projects = least.correlate(None).cte("owners", recursive=True, nesting=True)
+    following = least.where(sources.c.project > projects.c.name).correlate(projects)
+    projects = projects.union_all(
+        sa.select(following.scalar_subquery()).where(projects.c.name.is_not(None))
+    )
+    in_any_project = sources.c.project.in_(sa.select(projects.c.name))
+    connection.execute(sources.delete().where(in_any_project, sources.c.sha256 == sha256))

@@ -5,7 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+import sqlalchemy as sa
+
+from tensorkiln.errors import ArgumentError
 from tensorkiln.store.blobs import BlobLost
+from tensorkiln.store.sources import forget_source
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.upkeep_tables import blobs
 
@@ -21,7 +25,18 @@ class Findings:
     """Missing or damaged, and now removed."""
 
 
+def require_own_store(storage: Storage) -> None:
+    """The wrong blob store must not pass for one that has lost everything."""
+    recorded = {row.sha256 for row in storage.database.read(sa.select(blobs.c.sha256))}
+    if recorded and recorded.isdisjoint(name for name, _ in storage.blobs.objects.listing()):
+        raise ArgumentError(
+            f"the database lists {len(recorded)} blobs and this blob store holds none of them; "
+            "name the service's --blob-url or --data-dir"
+        )
+
+
 def verify(storage: Storage) -> Findings:
+    require_own_store(storage)
     recorded = {row.sha256: row for row in storage.database.read(blobs.select())}
     stored = {n: size for n, size in storage.blobs.objects.listing() if _DIGEST.fullmatch(n)}
     findings = Findings()
@@ -44,4 +59,7 @@ def _strike(storage: Storage, row: Any) -> bool:
     """False if a running service has evicted the blob, or stored it again, since `row` was read."""
     unchanged = blobs.delete().where(blobs.c.sha256 == row.sha256, blobs.c.used_at == row.used_at)
     with storage.database.write() as connection:
-        return bool(connection.execute(unchanged).rowcount)
+        if not connection.execute(unchanged).rowcount:
+            return False
+        forget_source(connection, row.sha256)
+    return True

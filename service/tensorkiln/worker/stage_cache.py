@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tensorkiln.jobs.cache import Cache
-from tensorkiln.jobs.keys import local_builders, queue_for, request_key
+from tensorkiln.jobs.keys import STAGE_PREFIX, local_builders, queue_for, request_key
 from tensorkiln.schema.build import BuildResult, BuildSpec
 from tensorkiln.store.blobs import BlobLost
 from tensorkiln.store.storage import Storage
@@ -33,7 +33,7 @@ class StageCache:
 
     def _key(self, spec: BuildSpec) -> str:
         # Apart from requests' keys, since a hit names a job and a stage has none.
-        return f"stage:{request_key(self._project, spec)}"
+        return STAGE_PREFIX + request_key(self._project, spec)
 
 
 def _builder(spec: BuildSpec) -> str:
