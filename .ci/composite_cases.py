@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
+from check_cases import difference, load_case
+
 from tensorkiln import Client, CompileError, load
 
 SHARED = Path(__file__).parents[2] / "shared"
-sys.path.insert(0, str(SHARED / "tools"))
-from check_cases import difference, load_case  # noqa: E402
 
 
 def composite(second):

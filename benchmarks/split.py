@@ -19,6 +19,7 @@ ROUNDS = 9
 
 
 def network(x, kernels):
+    x = jax.nn.relu(x)  # a whole operator first, as in a real network
     for kernel in kernels:
         x = jax.nn.relu(lax.conv(x, kernel, (1, 1), "SAME"))
     return x

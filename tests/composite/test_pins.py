@@ -44,6 +44,33 @@ def test_relay_s_pins_pick_devices_by_kind(spread):
     assert_same_values(spread.load(text)(A, B), ((A + B) * B, A / B))
 
 
+def test_a_pin_covers_a_fusion_and_a_copy_moves_a_value(spread):
+    text = """HloModule m
+    body {
+      p = f32[2] parameter(0)
+      e = f32[2] exponential(p)
+      ROOT t = f32[2] tanh(e)
+    }
+    ENTRY e {
+      a = f32[2] parameter(0)
+      here = f32[2] add(a, a), sharding={maximal device=0}
+      twin = f32[2] add(a, a), sharding={maximal device=1}
+      f = f32[2] fusion(here), kind=kLoop, calls=body, sharding={maximal device=1}
+      back = f32[2] copy(f), sharding={maximal device=0}
+      n = f32[2] negate(back)
+      ROOT r = (f32[2], f32[2]) tuple(n, twin)
+    }"""
+    devices = placed(spread.plan(text)[1], "add", "exponential", "tanh", "negate")
+    assert devices == [[0, 1], [1], [1], [0]]
+
+
+def test_a_relay_pin_covers_the_whole_expression(spread):
+    body = "on_device(nn.softmax(on_device(add(%a, %b), device_type=1)), device_type=2)"
+    assert placed(spread.plan(relay(body))[1], "add", "exponential", "divide") == [[0], [1], [1]]
+    with pytest.raises(Fault, match="no attribute 'device_typ'"):
+        spread.plan(relay("on_device(%a, device_typ=2)"))
+
+
 def test_conflicting_pins_give_both_lines(spread):
     text = relay("""%0 = add(%a, %b);
       %1 = on_device(%0, device_type=1);

@@ -60,6 +60,18 @@ def test_a_chain_split_by_rows_exchanges_only_halos(spread):
     assert [plan.values[name].shape[2] for name in crossing] == [1, 1, 1, 1, 8]
 
 
+@pytest.mark.parametrize("mode", ["H", "CIN"])
+def test_pieces_overlap_after_a_whole_operator(spread, mode):
+    network, x = chain(32, 4, layers=3)
+    _, stages = spread.plan(stablehlo_of(lambda x: network(jax.nn.relu(x)), x), mode)
+    ready = {}  # the convolutions on the longest path to each value, or to each device's last stage
+    for draft, _ in stages:
+        start = max(ready.get(name, 0) for name in [*draft.inputs, draft.device])
+        end = start + draft.operations.get("convolution", 0)
+        ready |= dict.fromkeys([*draft.outputs, draft.device], end)
+    assert max(ready.values()) == 3
+
+
 def test_each_device_holds_only_its_share_of_the_weights(spread):
     network, x = chain(8, 8, layers=1)
     plan, stages = spread.plan(stablehlo_of(network, x), "COUT", (3, 1))

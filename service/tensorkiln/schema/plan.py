@@ -13,7 +13,7 @@ class PlannedDevice(Record):
     rate: float
     threads: int | None = None
     peak_bytes: int
-    """Its stages' constants, plus the most that any one of them holds live if nothing fuses."""
+    """Its stages' constants, plus the most that it holds live at once if nothing fuses."""
 
 
 class Decision(Record):

@@ -19,7 +19,7 @@ def constant_window(value: ir.Value, window: Window) -> ir.Value | None:
     bits = _bits(value)
     if bits is None:
         return None
-    part = np.take(bits, window.span, axis=window.dimension)
+    part = np.ascontiguousarray(np.take(bits, window.span, axis=window.dimension))
     element = value.type.element_type
     return stablehlo.constant(ir.DenseElementsAttr.get(part, type=element, shape=list(part.shape)))
 
@@ -35,6 +35,9 @@ def _bits(value: ir.Value) -> NDArray[Any] | None:
         return (
             bits.reshape(value.type.shape) if name == "reshape" else bits.transpose(*op.permutation)
         )
+    if name == "reverse":
+        bits = _bits(op.operands[0])
+        return None if bits is None else np.flip(bits, list(op.dimensions))
     if name != "constant" or not isinstance(op.value, ir.DenseElementsAttr):
         return None
     is_bfloat16 = str(value.type.element_type) == "bf16"

@@ -6,8 +6,9 @@ from jaxlib.mlir import ir
 
 from tensorkiln.compiler.mlir import operations
 
-# An attribute, so that it follows an operation through MLIR's own passes.
+# Attributes, so that they follow an operation through MLIR's own passes.
 _DEVICE = "tensorkiln.device"
+_SIBLINGS = "tensorkiln.earlier_siblings"
 
 
 def device_of(op: ir.OpView) -> int | None:
@@ -17,8 +18,23 @@ def device_of(op: ir.OpView) -> int | None:
 def assign(op: ir.OpView, device: int | None) -> None:
     if device is not None:
         op.attributes[_DEVICE] = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), device)
-    elif _DEVICE in op.attributes:
-        del op.attributes[_DEVICE]
+
+
+def mark_siblings(pieces: list[ir.Value]) -> None:
+    """The pieces of one operator, in program order, which are meant to run at the same time."""
+    for earlier, piece in enumerate(pieces):
+        count = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), earlier)
+        piece.owner.attributes[_SIBLINGS] = count
+
+
+def earlier_siblings(op: ir.OpView) -> int | None:
+    return int(op.attributes[_SIBLINGS].value) if _SIBLINGS in op.attributes else None
+
+
+def clear_marks(op: ir.OpView) -> None:
+    for name in (_DEVICE, _SIBLINGS):
+        if name in op.attributes:
+            del op.attributes[name]
 
 
 def short_name(op: ir.OpView) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.composite.graph import assign, producer, short_name
+from tensorkiln.compiler.composite.graph import assign, device_of, inputs_of, producer, short_name
 from tensorkiln.compiler.mlir import operations, position, replace
 from tensorkiln.compiler.pins import PIN_TARGET, Pin
 from tensorkiln.compiler.source import Position, invalid, note, unsupported
@@ -32,22 +32,40 @@ def apply_pins(block: ir.Block, composite: Composite) -> None:
         _open_branches(op, composite)
     pinned: dict[ir.Operation, _Pinned] = {}
     markers = [marker for op in block.operations for marker in _markers(op)]
+    computed: list[ir.OpView] = []
     for marker in markers:
         pin, wanted = _read(marker, composite)
         source = producer(marker.operands[0])
         if source is not None and not pin.is_copy:
-            _pin(pinned, _outermost(source, block), wanted, composite)
+            computed.append(_outermost(source, block))
+            _pin(pinned, computed[-1], wanted, composite)
         elif _is_top_level(marker, block):
             with marker.location, ir.InsertionPoint(marker):
                 source = stablehlo.reshape(marker.result.type, marker.operands[0]).owner
             marker.operands[0] = source.results[0]
             pinned[source.operation] = wanted
+        else:
+            _pin(pinned, _outermost(marker, block), wanted, composite)
         if _is_top_level(marker, block):
             pinned[marker.operation] = wanted  # a second pin on this value must agree with it
-    for operation, wanted in pinned.items():
+    for operation, wanted in list(pinned.items()):
         assign(operation, wanted.device)
+    for op in computed:
+        _pin_ancestors(op)
     for marker in markers:
         replace(marker, [marker.operands[0]])
+
+
+def _pin_ancestors(pinned: ir.OpView) -> None:
+    """A pin covers all that computes its value, back to the inputs and to other pins."""
+    pending, seen = inputs_of(pinned), set()
+    while pending:
+        op = producer(value := pending.pop())
+        if op is not None and value not in seen and device_of(op) is None:
+            seen.add(value)
+            if short_name(op) not in ("constant", "iota", "broadcast_in_dim"):  # each stage repeats
+                assign(op, device_of(pinned))
+            pending += inputs_of(op)
 
 
 def erase_identities(block: ir.Block) -> None:

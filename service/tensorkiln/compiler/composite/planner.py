@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jaxlib.mlir import ir
 
-from tensorkiln.compiler.composite.graph import assign, device_of, short_name
+from tensorkiln.compiler.composite.graph import byte_size, clear_marks, device_of, short_name
 from tensorkiln.compiler.composite.pinning import apply_pins, erase_identities
 from tensorkiln.compiler.composite.placement import place
 from tensorkiln.compiler.composite.splitting import split_operators
@@ -43,14 +43,15 @@ def plan_stages(
         cuts, names = cut_stages(block)
         outputs = [names[value] for value in results]
         values = {name: _tensor(value) for value, name in names.items()}
+        sizes = {name: byte_size(value) for value, name in names.items()}
     else:
         # One stage keeps the program's own signature, so that it can be had as a bare module.
         for op in block.operations:
-            assign(op, None)
+            clear_marks(op)
         inputs = {f"in{index}": _tensor(value) for index, value in enumerate(block.arguments)}
         made = {f"t{index}": _tensor(value) for index, value in enumerate(results)}
         cuts = [Cut(min(used, default=fastest), program.module, list(inputs), list(made))]
-        outputs, values = list(made), inputs | made
+        outputs, values, sizes = list(made), inputs | made, {}
     if len(cuts) > MAX_STAGES:
         raise unsupported(
             f"the plan has {len(cuts)} stages, and the limit is {MAX_STAGES}",
@@ -62,7 +63,7 @@ def plan_stages(
             name=device.name,
             rate=device.rate,
             threads=device.threads,
-            peak_bytes=_peak_bytes([cut for cut in cuts if cut.device == index]),
+            peak_bytes=_peak_bytes(cuts, index, outputs, sizes),
         )
         for index, device in enumerate(composite.devices)
     ]
@@ -97,9 +98,19 @@ def _tensor(value: ir.Value) -> Tensor:
     return node
 
 
-def _peak_bytes(cuts: list[Cut]) -> int:
-    live = max((cut.live_bytes() for cut in cuts), default=0)
-    return live + sum(cut.constant_bytes() for cut in cuts)
+def _peak_bytes(cuts: list[Cut], device: int, outputs: list[str], sizes: dict[str, int]) -> int:
+    last_use = {name: index for index, cut in enumerate(cuts) for name in cut.inputs}
+    last_use |= dict.fromkeys(outputs, len(cuts))
+    held: list[str] = []  # made by this device's earlier stages, and still wanted
+    peak = constants = 0
+    for index, cut in enumerate(cuts):
+        if cut.device == device:
+            held = [name for name in held if last_use[name] > index]
+            waiting = sum(sizes[name] for name in held if name not in cut.inputs)
+            peak = max(peak, waiting + cut.live_bytes())
+            constants += cut.constant_bytes()
+            held += cut.outputs
+    return peak + constants
 
 
 def _draft(cut: Cut, path: Path) -> DraftStage:

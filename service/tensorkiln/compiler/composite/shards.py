@@ -88,6 +88,9 @@ class Shards:
                 if operand.type.shape[source] > 1:
                     operand = self._cut(operand, Window(source, window.span))
             return stablehlo.broadcast_in_dim(narrowed(value.type, window), operand, dimensions)
+        is_converted = op is not None and short_name(op) == "convert"
+        if op and is_converted and (weights := constant_window(op.operand, window)) is not None:
+            return stablehlo.convert(narrowed(value.type, window), weights)
         constant = constant_window(value, window)
         return _slice(value, window) if constant is None else constant
 

@@ -6,7 +6,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.composite.choice import Division, best_division, divide
-from tensorkiln.compiler.composite.graph import device_of, short_name
+from tensorkiln.compiler.composite.graph import device_of, mark_siblings, short_name
 from tensorkiln.compiler.composite.operators import copy_with, describe
 from tensorkiln.compiler.composite.shards import Shard, Sharded, Shards, narrowed, on
 from tensorkiln.compiler.mlir import position, replace
@@ -67,6 +67,7 @@ def _apply(op: ir.OpView, division: Division, shards: Shards, home: int) -> None
         is_narrow = str(whole.element_type) in ("f16", "bf16")
         partial = ir.RankedTensorType.get(whole.shape, ir.F32Type.get()) if is_narrow else whole
         sums = [compute(device, partial) for device in division.spans]
+        mark_siblings(sums)
         total = reduce(lambda left, right: on(home, stablehlo.add(left, right)), sums)
         replace(op, [on(home, stablehlo.convert(whole, total)) if is_narrow else total])
         return
@@ -75,6 +76,7 @@ def _apply(op: ir.OpView, division: Division, shards: Shards, home: int) -> None
     for device, units in division.spans.items():
         span = range(units.start * unit, units.stop * unit)
         parts.append(Shard(device, span, compute(device, narrowed(whole, Window(dimension, span)))))
+    mark_siblings([part.value for part in parts])
     shards.replace(op, Sharded(dimension, parts))
 
 

@@ -7,9 +7,10 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
 from tensorkiln.compiler.composite.graph import (
-    assign,
     byte_size,
+    clear_marks,
     device_of,
+    earlier_siblings,
     inputs_of,
     producer,
     short_name,
@@ -60,25 +61,40 @@ def cut_stages(block: ir.Block) -> tuple[list[Cut], dict[ir.Value, str]]:
     Also returns the names of the values that cross between them.
     """
     *body, terminator = block.operations
-    placed = {op.operation: device for op in body if (device := device_of(op)) is not None}
-    needs = {op.operation: inputs_of(op) for op in body}
-
-    # An operation runs in the earliest phase in which all that it needs from others has arrived.
-    stage_of: dict[ir.Value, tuple[int, int]] = {}
+    placed = [(op, device) for op in body if (device := device_of(op)) is not None]
+    phases = _phases(placed)
+    stage_of = {v: (phases[op.operation], device) for op, device in placed for v in op.results}
     groups: dict[tuple[int, int], list[ir.Operation]] = {}
     crossing = set(terminator.operands)
-    for operation, device in placed.items():
-        sources = {value: stage_of[value] for value in needs[operation] if value in stage_of}
-        phase = max((p + (d != device) for p, d in sources.values()), default=0)
-        groups.setdefault((phase, device), []).append(operation)
-        stage_of |= dict.fromkeys(operation.results, (phase, device))
-        crossing |= {value for value, stage in sources.items() if stage != (phase, device)}
+    for op, device in placed:
+        stage = phases[op.operation], device
+        groups.setdefault(stage, []).append(op.operation)
+        crossing |= {value for value in inputs_of(op) if stage_of.get(value, stage) != stage}
 
     names = {argument: f"in{index}" for index, argument in enumerate(block.arguments)}
     passed = [value for value in stage_of if value in crossing]
     names |= {value: f"t{index}" for index, value in enumerate(passed)}
     cuts = [_Extraction(names).run(stage[1], groups[stage]) for stage in sorted(groups)]
     return cuts, names
+
+
+def _phases(placed: list[tuple[ir.OpView, int]]) -> dict[ir.Operation, int]:
+    """Each operation runs in the earliest phase in which all that it needs has arrived.
+
+    An operator's pieces wait for the latest of them. Otherwise the piece that is beside its input
+    would join that input's stage, and the others would start only when it had finished.
+    """
+    phases: dict[ir.Operation, int] = {}
+    made_by: dict[ir.Value, tuple[ir.Operation, int]] = {}
+    siblings: list[ir.Operation] = []
+    for op, device in placed:
+        sources = [made_by[value] for value in inputs_of(op) if value in made_by]
+        phases[op.operation] = max((phases[s] + (d != device) for s, d in sources), default=0)
+        made_by |= dict.fromkeys(op.results, (op.operation, device))
+        if (earlier := earlier_siblings(op)) is not None:
+            siblings = [*siblings, op.operation] if earlier else [op.operation]
+            phases |= dict.fromkeys(siblings, max(phases[sibling] for sibling in siblings))
+    return phases
 
 
 class _Extraction:
@@ -108,7 +124,7 @@ class _Extraction:
             for index, operand in enumerate(each.operands):
                 if operand in outside:
                     each.operands[index] = outside[operand]
-        assign(copy, None)
+        clear_marks(copy)
         self._local.update(zip(op.results, copy.results, strict=True))
 
     def _value(self, value: ir.Value) -> ir.Value:

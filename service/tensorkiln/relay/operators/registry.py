@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Annotated, Any, TypeVar
@@ -20,6 +21,11 @@ from tensorkiln.relay.operators.sizes import Mismatch
 from tensorkiln.relay.syntax import Attributes, MetaRef
 from tensorkiln.relay.types import DTYPE_ALIASES, DTYPE_BYTES, TensorType, TupleType, Type
 from tensorkiln.schema.problem import suggestion
+
+# Each spelling that a device hint's attributes have had.
+_HINT = re.compile(
+    r"(src_|dst_)?(virtual_device|se_scope|device_type|dev_type)|is_fixed|constrain_(result|body)"
+)
 
 
 def _dtype(name: str) -> str:
@@ -83,6 +89,9 @@ class Operator:
                 span,
             )
         if self.is_identity:
+            is_hint = self.name in ("on_device", "device_copy")
+            for name in (name for name in attrs if is_hint and not _HINT.fullmatch(name)):
+                raise TypeCheckError(f"{self.name} has no attribute {name!r}", span)
             return Application(self, attrs, span)
         for name in sorted(attrs.keys() - self.attributes.keys()):
             raise TypeCheckError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import repeat
 
 from tensorkiln.compiler.frontends.hlo.opcodes import OPCODES
 from tensorkiln.compiler.frontends.hlo.rewriting import Builder, rewrites
@@ -10,6 +11,7 @@ from tensorkiln.compiler.frontends.hlo.syntax.shapes import Shape, Tuple
 from tensorkiln.compiler.frontends.hlo.syntax.tree import Instruction, Module
 from tensorkiln.compiler.pins import PIN_TARGET, Pin
 
+_COMPUTE_NOTHING = ("constant", "copy", "domain", "get-tuple-element", "parameter", "tuple")
 _OLD_SHAPE = re.compile(r"\{\s*+(?!devices|mesh)\w++\[")
 _PER_LEAF = re.compile(r"\{\s*+(?=\{)")
 _DEVICE = re.compile(r"\{[^{}\"]*?\bdevice=([0-9]{1,9})\b")
@@ -25,23 +27,33 @@ def drop_shardings(module: Module) -> None:
 def pin_devices(old: Instruction, build: Builder) -> Instruction | None:
     if "device=" not in old.attributes.get("sharding", ""):
         return None
-    devices = _devices(old)
+    devices = list(_devices(old))
+    if old.opcode in _COMPUTE_NOTHING:
+        return _marked(build.again(old.shape), iter(devices), True, build)
+    # Its operands are marked as copies, so that the pin covers a fusion's body and no more.
+    operands = old.operands
+    if len(set(devices)) == 1 and not old.opcode.endswith(("-done", "-update")):
+        operands = [_marked(each, repeat(devices[0]), True, build) for each in operands]
+    made = build.again(old.shape)
+    made.operands = operands
+    return _marked(made, iter(devices), False, build)
 
-    def pinned(value: Instruction) -> Instruction:
-        if isinstance(value.shape, Tuple):
-            return build.pack([pinned(item) for item in build.unpack(value)])
-        device = next(devices)
-        if device is None or value.shape.element == "token":
-            return value
-        return build.add(
-            "custom-call",
-            value.shape,
-            value,
-            custom_call_target=f'"{PIN_TARGET}"',
-            backend_config=f'"{Pin(None, device)}"',
-        )
 
-    return pinned(build.again(old.shape))
+def _marked(
+    value: Instruction, devices: Iterator[int | None], is_copy: bool, build: Builder
+) -> Instruction:
+    if isinstance(value.shape, Tuple):
+        return build.pack([_marked(item, devices, is_copy, build) for item in build.unpack(value)])
+    device = next(devices)
+    if device is None or value.shape.element == "token":
+        return value
+    return build.add(
+        "custom-call",
+        value.shape,
+        value,
+        custom_call_target=f'"{PIN_TARGET}"',
+        backend_config=f'"{Pin(None, device, is_copy)}"',
+    )
 
 
 def _devices(old: Instruction) -> Iterator[int | None]:
