@@ -75,10 +75,10 @@ def test_a_link_failure_names_the_missing_function(tmp_path):
 
 def test_a_refusal_has_the_users_line_and_none_of_irees_ir(compiler):
     [error] = compiler.refusal("""
-        func.func @main(%a: tensor<?xf32>, %shape: tensor<2xi32>) -> tensor<?x?xf32> {
-          %0 = stablehlo.dynamic_reshape %a, %shape
-              : (tensor<?xf32>, tensor<2xi32>) -> tensor<?x?xf32>
-          return %0 : tensor<?x?xf32>
+        func.func @main(%a: tensor<?xf32>, %z: tensor<f32>, %n: tensor<1xi32>) -> tensor<?xf32> {
+          %0 = stablehlo.dynamic_pad %a, %z, %n, %n, %n : (tensor<?xf32>, tensor<f32>,
+              tensor<1xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<?xf32>
+          return %0 : tensor<?xf32>
         }""").diagnostics
-    assert error.message.endswith("no lowering for this form of stablehlo.dynamic_reshape")
+    assert error.message.endswith("no lowering for this form of stablehlo.dynamic_pad")
     assert error.line == 3

@@ -18,7 +18,7 @@ from tensorkiln.compiler.frontends.hlo.upgrades import broadcasts, dimensions, o
 from tests.compiler.hlo.samples import module
 
 GIVEN = "v = f32[4] parameter(0) m = f32[2,2] parameter(1) z = f32[] parameter(2)\n"
-PIN = 'custom_call_target="tensorkiln.pin", backend_config="-1 {} 0"'
+PIN = 'custom_call_target="tensorkiln.pin", backend_config="-1 {} {}"'
 SHARDED = "t = (f32[4], f32[]) tuple(v, z), sharding={{maximal device=1 metadata={}}, {replicated}}"
 
 CASES = [
@@ -83,14 +83,16 @@ CASES = [
     (
         shardings.pin_devices,
         "n = f32[] negate(z), sharding={maximal device=2}  r = f32[] abs(n)",
-        "n = f32[] negate(z), sharding={maximal device=2}  "
-        f"p = f32[] custom-call(n), {PIN.format(2)}  r = f32[] abs(p)",
+        f"c = f32[] custom-call(z), {PIN.format(2, 1)}  "
+        "n = f32[] negate(c), sharding={maximal device=2}  "
+        f"p = f32[] custom-call(n), {PIN.format(2, 0)}  r = f32[] abs(p)",
     ),
     (
         shardings.pin_devices,
         SHARDED,
         f"{SHARDED} a = f32[4] get-tuple-element(t), index=0  p = f32[4] custom-call(a), "
-        f"{PIN.format(1)} b = f32[] get-tuple-element(t), index=1  r = (f32[4], f32[]) tuple(p, b)",
+        f"{PIN.format(1, 1)} b = f32[] get-tuple-element(t), index=1  "
+        "r = (f32[4], f32[]) tuple(p, b)",
     ),
 ]
 
