@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from examples.models import MODELS
+from tensorkiln import load
 from tests.support.building import assert_same_values, stablehlo_of
 from tests.support.system import program, require
 
@@ -73,6 +74,17 @@ def test_vulkan_on_lavapipe(compiler, models, tmp_path):
     lavapipe = str(require(drivers, "lavapipe, from Debian's mesa-vulkan-drivers")[0])
     command = [RUNNER, "--device=vulkan"]
     check_run(compiler, models, tmp_path, "vulkan/generic", command, VK_ICD_FILENAMES=lavapipe)
+
+
+def test_load_runs_a_program_split_between_a_cpu_and_vulkan(client, monkeypatch):
+    drivers = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+    monkeypatch.setenv("VK_ICD_FILENAMES", str(require(drivers, "lavapipe")[0]))
+    devices = [{"name": "cpu", "target": "x86-64/v2"}, {"name": "gpu", "target": "vulkan/generic"}]
+    x = np.arange(24, dtype="f4").reshape(4, 6)
+    text = jax.jit(lambda a: a @ a.T).lower(x).as_text()
+    program = load(client.compile(text, {"kind": "composite", "split": "H", "devices": devices}))
+    assert {stage.requires.driver for stage in program.manifest.stages} == {"local-task", "vulkan"}
+    assert_same_values(program(x), x @ x.T)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,23 @@ class Module:
     def _to_host(self, view: rt.HalBufferView, tensor: Tensor) -> Array:
         if not view.byte_length:
             return np.empty(view.shape, tensor.dtype)
-        # As plain bytes, because IREE's own conversion knows neither bfloat16 nor unsigned types.
-        as_bytes = rt.HalBufferView(view.get_buffer(), [view.byte_length], rt.HalElementType.INT_8)
-        host = np.array(rt.DeviceArray(self._device, as_bytes).to_host())
+        # Not by `DeviceArray`, which knows neither bfloat16 nor unsigned types, and which hands
+        # Vulkan a host pointer that is not aligned enough to import.
+        mapping = self._mappable(view.get_buffer()).map()
+        host = np.array(mapping.asarray([view.byte_length], np.dtype(np.uint8)))
         return host.view(tensor.dtype).reshape(view.shape)
+
+    def _mappable(self, buffer: rt.HalBuffer) -> rt.HalBuffer:
+        visible, mappable = int(rt.MemoryType.HOST_VISIBLE), int(rt.BufferUsage.MAPPING_SCOPED)
+        if buffer.memory_type() & visible and buffer.allowed_usage() & mappable:
+            return buffer
+        staging = self._device.allocator.allocate_buffer(
+            memory_type=int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
+            allowed_usage=int(rt.BufferUsage.TRANSFER_TARGET) | mappable,
+            allocation_size=buffer.byte_length(),
+        )
+        copied = self._device.create_semaphore(0)
+        done = rt.HalFence.create_at(copied, 1)
+        self._device.queue_copy(buffer, staging, rt.HalFence.create_at(copied, 0), done)
+        done.wait()
+        return staging

@@ -37,7 +37,7 @@ def _bits(value: ir.Value) -> NDArray[Any] | None:
         )
     if name == "reverse":
         bits = _bits(op.operands[0])
-        return None if bits is None else np.flip(bits, list(op.dimensions))
+        return None if bits is None else np.flip(bits, tuple(op.dimensions))
     if name != "constant" or not isinstance(op.value, ir.DenseElementsAttr):
         return None
     is_bfloat16 = str(value.type.element_type) == "bf16"
