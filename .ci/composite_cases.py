@@ -10,9 +10,9 @@ from tensorkiln import Client, CompileError, load
 SHARED = Path(__file__).parents[2] / "shared"
 
 
-def composite(second):
+def composite(second, split="auto"):
     devices = [{"name": "cpu", "target": "x86-64/v3"}, {"name": "other", "target": second}]
-    return {"kind": "composite", "devices": devices}
+    return {"kind": "composite", "split": split, "devices": devices}
 
 
 def check(kiln, program, target):
@@ -34,10 +34,11 @@ def main(url):
                 if "conflicting pins" not in str(error):
                     raise
                 print(f"{program.stem}: refused, as its pins conflict")
-        for name in ("resnet18", "mobilenet_v2"):
+        # None of MobileNet's operators is large enough for `auto` to split it.
+        for name, split in (("mobilenet_v2", "H"), ("resnet18", "auto")):
             for second in ("x86-64/v3", "vulkan/generic"):
                 program = SHARED / "cases" / "relay-models" / f"{name}.relay"
-                stages = check(kiln, program, composite(second)).stages
+                stages = check(kiln, program, composite(second, split)).stages
                 work = {"cpu": 0, "other": 0}
                 for stage in stages:
                     work[stage.device] += stage.operations.get("convolution", 0)
