@@ -1,5 +1,6 @@
 """One project's life under each build system, and the examples as they ship."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -101,7 +102,7 @@ def test_only_what_is_affected_is_rebuilt(project, run, client):
     assert rebuilt() == set()
 
     text = rules.read_text()
-    rules.write_text(text.replace("main", "absent"))
+    rules.write_text(re.sub(r"(--entry\W+)main", r"\1absent", text))
     assert "absent" in run(*command, cwd=folder, fails=True)
     rules.write_text(text)
     assert rebuilt() == {b}
