@@ -57,7 +57,7 @@ services:
       retries: 30
 
   s3:
-    image: ${S3_IMAGE:-quay.io/minio/minio}
+    image: ${S3_IMAGE:-minio/minio:RELEASE.2025-04-22T22-12-26Z}
     restart: unless-stopped
     # To MinIO, a folder at the top of its data is a bucket.
     entrypoint: [sh, -c, mkdir -p /data/kiln && exec minio server /data]

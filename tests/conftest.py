@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import pytest
 
@@ -7,6 +9,15 @@ from tests.support.server import Server
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs everything, so there a skip would hide a broken check."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true" and "may_skip" not in item.keywords:
+        report.outcome, report.longrepr = "failed", f"in CI, {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")

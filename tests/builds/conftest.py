@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.server import clean_environment
+from tests.support.system import require
 
 
 @pytest.fixture
@@ -16,8 +17,7 @@ def run(server, tmp_path):
     environment = clean_environment() | {"PATH": path, "KILN_URL": server.url}
 
     def call(*command, cwd=tmp_path, fails=False):
-        if not shutil.which(command[0], path=path):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{command[0]} is not installed")
+        require(shutil.which(command[0], path=path), command[0])
         ran = subprocess.run(
             command,
             cwd=cwd,

@@ -12,7 +12,10 @@ SHARED = Path(os.environ.get("KILN_SHARED", Path(__file__).parents[3] / "shared"
 FILES = sorted(SHARED.rglob("*.relay"))
 STATEMENT = re.compile(r"^\s*(?:%\d+ = )?(?=[\w%@].*/\* ty=((?:(?!/\*).)*?)(?: span=\S*)? \*/;?$)")
 
-pytestmark = pytest.mark.skipif(not FILES, reason=f"no Relay samples in {SHARED}")
+pytestmark = [
+    pytest.mark.may_skip,
+    pytest.mark.skipif(not FILES, reason=f"no Relay samples in {SHARED}"),
+]
 
 
 def test_each_prints_back():

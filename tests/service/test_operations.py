@@ -1,6 +1,5 @@
 """What an operator sees and does, on one running server."""
 
-import io
 import json
 import os
 import socket
@@ -71,12 +70,14 @@ def test_a_miss_is_explained_by_the_part_of_the_key_that_changed(server):
     assert retargeted["differences"] == [
         {"part": "target.mcpu", "before": "x86-64-v2", "after": "x86-64-v3"}
     ]
+    printed = server.kiln("jobs", "explain", retargeted["job"]).stdout
+    assert printed.splitlines() == [retargeted["summary"], "target.mcpu  x86-64-v2  x86-64-v3"]
 
 
 def test_a_reproducer_fails_in_the_same_way_with_no_server(server, tmp_path):
     problem = lower(server, SYNTAX_ERROR, filename="../$(it's) bad.hlo", entry="main").json()
-    reply = server.http.get(f"/v1/jobs/{problem['job']}/reproducer")
-    zipfile.ZipFile(io.BytesIO(reply.content)).extractall(tmp_path)
+    server.kiln("jobs", "reproducer", problem["job"], "-o", tmp_path / "job.zip", check=True)
+    zipfile.ZipFile(tmp_path / "job.zip").extractall(tmp_path)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     ran = subprocess.run(
         ["sh", tmp_path / "reproduce.sh"], env={"PATH": path}, capture_output=True, text=True

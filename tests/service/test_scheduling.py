@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tensorkiln.toolchain import installed_compilers
 from tests.support.bookkeeping import QUEUE, Books, new_settings
 
 
@@ -31,6 +32,19 @@ def test_a_free_slot_goes_to_the_project_that_holds_the_fewest(books):
     for project in "aabb":
         books.submit(project)
     assert [books.builds.claim(QUEUE, "w").project for _ in range(3)] == ["b", "b", "a"]
+
+
+def test_turns_and_priority_hold_across_the_queues_that_a_worker_serves(books):
+    toolchain = installed_compilers().toolchain
+    pinned = f"{QUEUE}@{toolchain}"
+    flood = [books.submit("flood") for _ in range(3)]
+    books.builds.claim(QUEUE, "w")
+    urgent = books.submit("flood", priority=1, toolchain=toolchain)
+    quiet = books.submit("quiet", toolchain=toolchain)
+    books.submit("elsewhere", toolchain="another")
+    claims = iter(lambda: books.builds.claim(QUEUE, "w", [pinned]), None)
+    assert [claim.job_id for claim in claims] == [t.job_id for t in (quiet, urgent, *flood[1:])]
+    assert books.engine.count_waiting(QUEUE, up_to=10) == len(flood) + 2
 
 
 def test_racing_workers_each_get_a_build_of_their_own(books):

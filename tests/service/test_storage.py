@@ -1,6 +1,7 @@
 """Eviction, retention, pins, verification and backups."""
 
 import io
+import subprocess
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -29,7 +30,7 @@ from tensorkiln.store.verification import verify
 from tensorkiln.tags.catalogue import BUILT_IN
 from tensorkiln.worker.stage_cache import StageCache
 from tests.support.bookkeeping import BLOB_BYTES, QUEUE, Books, new_settings
-from tests.support.server import S3_ENVIRONMENT
+from tests.support.server import KILN, S3_ENVIRONMENT
 
 
 @pytest.fixture
@@ -236,9 +237,24 @@ def test_eviction_spares_what_a_later_version_s_build_reads(books):
 def test_the_wrong_blob_store_is_neither_verified_nor_backed_up(books, tmp_path):
     books.new_blob()
     astray = Storage(books.settings.model_copy(update={"blob_url": (tmp_path / "no").as_uri()}))
-    with pytest.raises(ArgumentError, match="holds none"):
+    with pytest.raises(ArgumentError, match="not the blob store"):
         verify(astray)
-    with pytest.raises(ArgumentError, match="holds none"):
+    with pytest.raises(ArgumentError, match="not the blob store"):
         back_up(astray, tmp_path / "backup")
     assert books.storage.blobs.usage() == (1, BLOB_BYTES)
     assert not (tmp_path / "backup").exists()
+
+
+def test_the_wrong_blob_store_is_served_only_once_it_is_adopted(books, tmp_path):
+    lost = books.new_blob()
+    astray = ["--data-dir", books.settings.data_dir, "--blob-url", (tmp_path / "new").as_uri()]
+    astray += ["--database-url", books.database.url.render_as_string(hide_password=False)]
+
+    def kiln(*command):
+        return subprocess.run([*KILN, *command, *astray], capture_output=True, text=True)
+
+    for command in (["worker"], ["serve", "--port=0"]):
+        refused = kiln(*command)
+        assert (refused.returncode, "not the blob store" in refused.stderr) == (2, True)
+    assert f"lost {lost}" in kiln("admin", "verify", "--adopt").stdout
+    Storage(books.settings.model_copy(update={"blob_url": astray[3]})).check()

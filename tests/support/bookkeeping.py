@@ -43,6 +43,7 @@ class Books:
     def __init__(self, settings):
         self.settings = settings
         self.storage = Storage(settings)
+        self.storage.check()
         self.database = self.storage.database
         self.engine = Engine(self.database)
         self.builds = Builds(self.storage, self.engine)
@@ -54,11 +55,12 @@ class Books:
         self.storage.blobs.put(digest := hashlib.sha256(content).hexdigest(), io.BytesIO(content))
         return digest
 
-    def submit(self, project="a", priority=0):
+    def submit(self, project="a", priority=0, toolchain=None):
         target = build_target(BUILT_IN[TARGET])
         spec = BuildSpec(sources=[SourceRef(sha256=self.new_blob(), format="hlo")], target=target)
         labels = Labels.of(spec, ["a.hlo"], ResolvedTarget(config=target.config), "module")
-        return self._submitter.submit(Submission(project, spec, labels, priority), frozenset())
+        submission = Submission(project, spec, labels, priority, toolchain)
+        return self._submitter.submit(submission, frozenset())
 
     def succeed(self, claim):
         """Return the result's digest."""

@@ -164,7 +164,7 @@ class Server:
                 secret_access_key=S3_ENVIRONMENT["AWS_SECRET_ACCESS_KEY"],
                 client_options={"allow_http": True},
             )
-            paths = [each["path"] for each in store.list().collect()]
+            paths = [each["path"] for each in store.list("sha256").collect()]
             return {path.rpartition("/")[2]: _Object(path, store) for path in paths}
         return {path.name: path for path in (self.data_dir / "blobs").glob("sha256/*/*")}
 

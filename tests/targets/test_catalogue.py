@@ -27,6 +27,7 @@ def jobs(client, request):
     return {name: client.submit(MLP, name) for name in names}
 
 
+@pytest.mark.may_skip
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_tag_compiles_to_code_for_its_hardware(jobs, name, tmp_path):
     target = jobs[name].status.target.target

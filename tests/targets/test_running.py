@@ -62,9 +62,7 @@ def check_run(compiler, models, folder, target, command, **environment):
 def test_aarch64_under_qemu(compiler, models, tmp_path, target, cpu):
     qemu = program("qemu-aarch64", "Debian's qemu-user")
     require((ARM_ROOT / "lib/libstdc++.so.6").exists(), "Debian's libstdc++6-arm64-cross")
-    runner = os.environ.get("TEST_AARCH64_RUNNER")
-    if not runner:
-        pytest.skip("needs an aarch64 iree-run-module; run .ci/cross")
+    runner = require(os.environ.get("TEST_AARCH64_RUNNER"), "an aarch64 runner; run .ci/cross")
     command = [qemu, "-cpu", cpu, "-L", ARM_ROOT, runner, "--device=local-sync"]
     check_run(compiler, models, tmp_path, target, command)
 
@@ -97,9 +95,7 @@ def test_load_runs_a_program_split_between_a_cpu_and_vulkan(client, monkeypatch)
     ],
 )
 def test_ptxas_assembles_the_ptx_for_the_real_gpu(compiler, models, tmp_path, target, gpu):
-    ptxas = shutil.which("ptxas")
-    if not ptxas:
-        pytest.skip("needs ptxas; run .ci/cross")
+    ptxas = program("ptxas", ".ci/cross")
     module = compiler.emit(models[0], target)
     listings = re.findall(rb"\.version \d+\.\d+\s+\.target [^\0]+", module)
     assert any(b".entry" in listing for listing in listings)
@@ -108,6 +104,7 @@ def test_ptxas_assembles_the_ptx_for_the_real_gpu(compiler, models, tmp_path, ta
         subprocess.run([ptxas, f"--gpu-name={gpu}", "main.ptx"], cwd=tmp_path, check=True)
 
 
+@pytest.mark.may_skip
 def test_cuda_on_this_machine_s_gpu(compiler, models, tmp_path):
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     found = shutil.which(query[0]) and subprocess.run(query, capture_output=True, text=True)

@@ -2,9 +2,10 @@
 
 import logging
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import uvicorn
+from obstore.exceptions import BaseError
 
 from tensorkiln.api.access import is_loopback
 from tensorkiln.api.app import create_app
@@ -44,6 +45,8 @@ def serve(settings: Settings) -> None:
     if settings.workers and not is_loopback(settings.host):
         check_confinement(settings, is_shared=True)
     service = Service(settings)
+    with suppress(BaseError):  # it may start while the blob store is away; /readyz asks again
+        service.storage.check()
     if not is_loopback(settings.host) and not service.tokens.any_exist():
         raise ArgumentError(
             f"listening on {settings.host} needs a token first: "

@@ -1,10 +1,13 @@
 """kiln jobs"""
 
 import argparse
+from pathlib import Path
 from typing import get_args
 
+from tensorkiln.atomic import atomic_output
 from tensorkiln.cli.terminal import print_json, print_table, subcommands
 from tensorkiln.client.synchronous import Client
+from tensorkiln.client.upload import printable
 from tensorkiln.schema.job import JobStatus, State
 
 
@@ -14,7 +17,10 @@ def define(parser: argparse.ArgumentParser) -> None:
     listing.add_argument("--state", choices=get_args(State))
     listing.add_argument("--limit", type=int, default=50)
     log.add_argument("-f", "--follow", action="store_true", help="keep on until the job ends")
-    for command in (add("show", _show), log, add("cancel", _cancel)):
+    reproducer = add("reproducer", _reproducer)
+    reproducer.add_argument("-o", "--output", metavar="ZIP", type=Path, required=True)
+    others = (add("show", _show), add("cancel", _cancel), add("explain", _explain))
+    for command in (log, reproducer, *others):
         command.add_argument("id")
 
 
@@ -50,6 +56,25 @@ def _log(client: Client, arguments: argparse.Namespace) -> None:
         print_json({"id": job.id, "log": job.log()})
     else:
         print(job.log(), end="")
+
+
+def _explain(client: Client, arguments: argparse.Namespace) -> None:
+    """say why a job missed the cache"""
+    explanation = client.get_job(arguments.id).explain()
+    if arguments.json:
+        return print_json(explanation)
+    print(explanation.summary)
+    rows = ([each.part, each.before, each.after] for each in explanation.differences)
+    return print_table(["part", "before", "after"], rows)
+
+
+def _reproducer(client: Client, arguments: argparse.Namespace) -> None:
+    """save a job's sources and target, with a script that compiles them with no server"""
+    content = client.get_job(arguments.id).reproducer()
+    with atomic_output(arguments.output) as file:
+        file.write(content)
+    if arguments.json:
+        print_json({"output": printable(arguments.output)})
 
 
 def _names(job: JobStatus) -> str:

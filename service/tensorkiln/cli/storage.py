@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tensorkiln.cli.settings import add_settings, configured
+from tensorkiln.client.upload import printable
 from tensorkiln.errors import ArgumentError, IntegrityError
 from tensorkiln.jobs.cache import Cache
 from tensorkiln.jobs.engine import Engine
@@ -14,7 +15,7 @@ from tensorkiln.jobs.retention import Retention
 from tensorkiln.schema.build import BuildResult, BuildSpec
 from tensorkiln.schema.problem import Fault
 from tensorkiln.settings import Settings
-from tensorkiln.store import audit, backup, verification
+from tensorkiln.store import audit, backup, pairing, verification
 from tensorkiln.store.storage import Storage
 from tensorkiln.tags.registry import Registry
 
@@ -30,7 +31,9 @@ def define_storage_commands(add_parser: Callable[..., argparse.ArgumentParser]) 
         return command
 
     add("gc", _collect, "max_storage_bytes", "eviction_grace", "job_retention_days")
-    add("verify", _verify)
+    add("verify", _verify).add_argument(
+        "--adopt", action="store_true", help="first make this blob store the service's own"
+    )
     add("backup", _back_up).add_argument("folder", type=Path)
     add("restore", _restore).add_argument("folder", type=Path)
     add("pin", _pin).add_argument("job")
@@ -60,6 +63,11 @@ def _existing(settings: Settings) -> Storage:
     return Storage(settings)
 
 
+def _record(storage: Storage, action: str, subject: str, **detail: int) -> None:
+    with storage.database.write() as connection:
+        audit.record(connection, _ACTOR, action, subject, **detail)
+
+
 def _collect(settings: Settings, _: argparse.Namespace) -> None:
     """evict down to the cap and remove old jobs now, as a running server does by itself"""
     if not {"max_storage_bytes", "job_retention_days"} <= settings.model_fields_set:
@@ -68,17 +76,22 @@ def _collect(settings: Settings, _: argparse.Namespace) -> None:
             "as the defaults could remove what it keeps"
         )
     storage = _existing(settings)
-    verification.require_own_store(storage)
+    pairing.require_own_store(storage.database, storage.blobs.objects)
     evicted = Eviction(settings, storage).run()
     jobs = Retention(settings, storage, Engine(storage.database)).run()
+    _record(storage, "storage.gc", "blobs", evicted=evicted.blobs, jobs=jobs)
     count, size = storage.blobs.usage()
     print(f"evicted {evicted.blobs} blobs ({evicted.bytes} bytes) and removed {jobs} jobs")
     print(f"{count} blobs remain ({size} bytes, of {settings.max_storage_bytes:d} allowed)")
 
 
-def _verify(settings: Settings, _: argparse.Namespace) -> None:
+def _verify(settings: Settings, arguments: argparse.Namespace) -> None:
     """check every blob against its digest, and remove those that fail"""
-    findings = verification.verify(_existing(settings))
+    storage = _existing(settings)
+    if arguments.adopt:
+        pairing.adopt(storage.database, storage.blobs.objects)
+    findings = verification.verify(storage)
+    _record(storage, "storage.verify", "blobs", lost=len(findings.lost), adopt=arguments.adopt)
     for sha256 in findings.lost:
         print(f"lost {sha256}")
     print(f"{findings.whole} blobs are whole; {findings.adopted} of them were not on record")
@@ -90,7 +103,8 @@ def _verify(settings: Settings, _: argparse.Namespace) -> None:
 
 def _back_up(settings: Settings, arguments: argparse.Namespace) -> None:
     """copy the database and the blobs to a new folder, while the service runs"""
-    contents = backup.back_up(_existing(settings), arguments.folder)
+    contents = backup.back_up(storage := _existing(settings), arguments.folder)
+    _record(storage, "storage.backup", printable(arguments.folder))
     print(f"copied {len(contents.tables)} tables and {len(contents.blobs)} blobs")
     for sha256 in contents.lost_blobs:
         print(f"left out {sha256}, which was damaged or has been evicted")
@@ -99,6 +113,7 @@ def _back_up(settings: Settings, arguments: argparse.Namespace) -> None:
 def _restore(settings: Settings, arguments: argparse.Namespace) -> None:
     """fill a new data folder or database from a backup"""
     contents = backup.restore(settings, arguments.folder)
+    _record(Storage(settings), "storage.restore", printable(arguments.folder))
     print(f"restored the service as it was at {contents.created_at:%Y-%m-%d %H:%M:%S} UTC")
 
 
@@ -131,7 +146,5 @@ def _purge(settings: Settings, arguments: argparse.Namespace) -> None:
         count = Cache(storage).purge_target(Registry(storage).resolve(arguments.tag).effective)
     else:
         count = Cache(storage).purge(is_by_compiler)
-    with storage.database.write() as connection:
-        subject = arguments.tag or arguments.compiler
-        audit.record(connection, _ACTOR, "cache.purge", subject, results=count)
+    _record(storage, "cache.purge", arguments.tag or arguments.compiler, results=count)
     print(f"purged {count} results")

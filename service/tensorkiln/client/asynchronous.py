@@ -16,6 +16,7 @@ from tensorkiln.client.profiles import find_endpoint
 from tensorkiln.client.protocol import JobHandle, Protocol
 from tensorkiln.client.upload import Sources, Upload
 from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
+from tensorkiln.schema.explanation import Explanation
 from tensorkiln.schema.job import JobEvent, JobStatus
 from tensorkiln.schema.plan import SplitRule
 from tensorkiln.schema.server import ServerInfo
@@ -241,6 +242,12 @@ class AsyncJob(JobHandle):
 
     async def log(self) -> str:
         return await self._client._run(self._protocol.log(self.id))
+
+    async def explain(self) -> Explanation:
+        return await self._client._run(self._protocol.explain(self.id))
+
+    async def reproducer(self) -> bytes:
+        return await self._client._run(self._protocol.reproducer(self.id))
 
     async def events(self) -> AsyncIterator[JobEvent]:
         reader = EventReader(self._client._connection, self.id)

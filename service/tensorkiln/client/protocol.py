@@ -5,6 +5,7 @@ from tensorkiln.client.administration import Administration
 from tensorkiln.client.download import Download
 from tensorkiln.client.exchange import Call, Deadline, Steps, escaped
 from tensorkiln.errors import WaitTimeoutError, error_for
+from tensorkiln.schema.explanation import Explanation
 from tensorkiln.schema.job import JobPage, JobStatus
 from tensorkiln.schema.problem import fault
 from tensorkiln.schema.server import ServerInfo
@@ -39,6 +40,15 @@ class Protocol(Administration):
     def log(self, job_id: str) -> Steps[str]:
         response = yield from self._connection.send(Call("GET", f"{job_path(job_id)}/log"))
         return response.text
+
+    def explain(self, job_id: str) -> Steps[Explanation]:
+        return self._connection.fetch(Explanation, Call("GET", f"{job_path(job_id)}/explanation"))
+
+    def reproducer(self, job_id: str) -> Steps[bytes]:
+        download = Download()
+        call = Call("GET", f"{job_path(job_id)}/reproducer", download=download)
+        yield from self._connection.send(call)
+        return download.content
 
     def wait(self, job: JobHandle, timeout: float | None) -> Steps[Artifact]:
         return self.collect(job, Deadline(timeout), Download())

@@ -16,6 +16,7 @@ from tensorkiln.client.profiles import find_endpoint
 from tensorkiln.client.protocol import JobHandle, Protocol
 from tensorkiln.client.upload import Sources
 from tensorkiln.schema.access import DEFAULT_PROJECT, AuditEvent, NewToken, Project, Role, Token
+from tensorkiln.schema.explanation import Explanation
 from tensorkiln.schema.job import JobEvent, JobStatus
 from tensorkiln.schema.plan import SplitRule
 from tensorkiln.schema.server import ServerInfo
@@ -259,6 +260,14 @@ class Job(JobHandle):
 
     def log(self) -> str:
         return self._client._run(self._protocol.log(self.id))
+
+    def explain(self) -> Explanation:
+        """Which parts of the cache key differ from the last job with this file name."""
+        return self._client._run(self._protocol.explain(self.id))
+
+    def reproducer(self) -> bytes:
+        """A zip of the sources, the resolved target and a script that compiles with no server."""
+        return self._client._run(self._protocol.reproducer(self.id))
 
     def events(self) -> Iterator[JobEvent]:
         """Every event so far, then each as it happens, up to the final state."""

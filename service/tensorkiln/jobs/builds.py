@@ -1,6 +1,6 @@
 """The life of a build after it is submitted. Each change is one transaction on its locked row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -75,9 +75,9 @@ class Builds:
         )
         return {Hold(*row) for row in self._database.read(running.where(condition))}
 
-    def claim(self, queue: str, worker: str) -> Claim | None:
-        """Start the build whose turn it is, if any is waiting."""
-        while build_id := next_build(self._database, queue):
+    def claim(self, queue: str, worker: str, served: Collection[str] = ()) -> Claim | None:
+        """For an entry of `queue`, start the build whose turn it is there or on another served."""
+        while build_id := next_build(self._database, sorted({queue, *served})):
             with self._locked(build_id) as change:
                 build = change.build
                 if build.state != "queued":
@@ -85,6 +85,9 @@ class Builds:
                 hold = Hold(build_id, worker, build.attempts + 1)
                 change.enter("running", worker=worker, attempts=hold.attempt, started_at=now())
                 job_id = change.first_job()
+                if build.queue != queue:  # the entry's own build still needs one
+                    self._engine.enqueue(change.connection, "replacement", queue)
+                    change.topics.add(queue_topic(queue))
             self.tallies.time("queue", max(0, (now() - build.queued_at).total_seconds()))
             try:
                 return Claim(hold, build.project, job_id, BuildSpec.model_validate(build.spec))

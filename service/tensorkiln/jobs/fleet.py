@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from tensorkiln.jobs.builds import Builds, queue_topic
 from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.fairness import waiting_among
 from tensorkiln.jobs.keys import local_builders
 from tensorkiln.schema.job import LIVE_STATES
 from tensorkiln.schema.problem import fault
@@ -99,12 +100,7 @@ class Fleet:
         return {queue: Line(count, since) for queue, count, since in rows}
 
     def among(self, queues: Collection[str]) -> list[str]:
-        """Which of these queues hold builds, at a cost that does not grow with their length."""
-        queued = sa.select(builds.c.id).where(builds.c.state == "queued")
-        [found] = self._database.read(
-            sa.select(*(queued.where(builds.c.queue == queue).exists() for queue in queues))
-        )
-        return [queue for queue, holds_any in zip(queues, found, strict=True) if holds_any]
+        return waiting_among(self._database, queues)
 
     def replace_lost_entries(self, queue: str, waiting: int) -> None:
         """An entry is lost when a worker takes it, and dies or is cut off before it can claim."""

@@ -27,10 +27,10 @@ from tensorkiln.store.blobs import BlobLost
 from tensorkiln.store.database import Database
 from tensorkiln.store.migrate import migrate
 from tensorkiln.store.objects import Objects
+from tensorkiln.store.pairing import adopt, require_own_store
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import metadata, now
 from tensorkiln.store.upkeep_tables import blobs
-from tensorkiln.store.verification import require_own_store
 
 FORMAT_VERSION = 1
 _CONTENTS = "backup.json"
@@ -50,7 +50,7 @@ class Contents(Record):
 def back_up(storage: Storage, folder: Path) -> Contents:
     if folder.exists() and any(folder.iterdir()):
         raise ArgumentError(f"{folder} is not empty")
-    require_own_store(storage)
+    require_own_store(storage.database, storage.blobs.objects)
     folder.mkdir(parents=True, exist_ok=True)
     for part in ("tables", "blobs"):
         (folder / part).mkdir(mode=0o700)
@@ -98,6 +98,7 @@ def restore(settings: Settings, folder: Path) -> Contents:
         for table in tables:
             _load(connection, table, folder)
     migrate(database)
+    adopt(database, objects)
     return contents
 
 

@@ -16,6 +16,7 @@ from tensorkiln.settings import Settings
 from tensorkiln.store.spool import CHUNK
 
 _PREFIX = "sha256"
+_MARKS = "service"
 
 
 class Objects:
@@ -32,12 +33,13 @@ class Objects:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._folder))
 
     def write(self, name: str, content: IO[bytes]) -> None:
-        self._store.put(_path(name), content, max_concurrency=2)
-        if self._folder:
-            # obstore renames the file into place, but syncs neither it nor its folders.
-            path = self._folder / _path(name)
-            for each in (path, *path.parents[:3]):
-                _fsync(each)
+        self._write(_path(name), content)
+
+    def mark(self, mark: str) -> None:
+        self._write(f"{_MARKS}/{mark}", b"")
+
+    def has_mark(self, mark: str) -> bool:
+        return self._exists(f"{_MARKS}/{mark}")
 
     def read(self, name: str) -> Iterator[memoryview]:
         """Raises `KeyError` for a name that is not there."""
@@ -48,9 +50,7 @@ class Objects:
             raise KeyError(name) from None
 
     def exists(self, name: str) -> bool:
-        with suppress(FileNotFoundError, NotFoundError):
-            return bool(self._store.head(_path(name)))
-        return False
+        return self._exists(_path(name))
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError, NotFoundError):
@@ -61,19 +61,24 @@ class Objects:
         for page in self._store.list(_PREFIX, chunk_size=1000):
             yield from ((each["path"].rpartition("/")[2], each["size"]) for each in page)
 
-    def check(self) -> None:
-        """Raise unless the store answers. To a read, a missing bucket is only a missing file."""
-        if self._folder:
-            self._folder.stat()
-        else:
-            self._store.list_with_delimiter(f"{_PREFIX}/none")
-
     def remove_partial_writes(self, before: datetime) -> None:
         """obstore stages a local write as `NAME#1`, which a killed process leaves behind."""
         for path in self._folder.glob(f"{_PREFIX}/*/*#*") if self._folder else ():
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime < before.timestamp():
                     path.unlink()
+
+    def _write(self, path: str, content: IO[bytes] | bytes) -> None:
+        self._store.put(path, content, max_concurrency=2)
+        if self._folder:
+            # obstore renames the file into place, but syncs neither it nor its folders.
+            for each in (path, *Path(path).parents):
+                _fsync(self._folder / each)
+
+    def _exists(self, path: str) -> bool:
+        with suppress(FileNotFoundError, NotFoundError):
+            return bool(self._store.head(path))
+        return False
 
 
 def _open(url: str) -> ObjectStore:

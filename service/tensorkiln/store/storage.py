@@ -5,6 +5,7 @@ from tensorkiln.store.blobs import Blobs
 from tensorkiln.store.bus import open_bus
 from tensorkiln.store.database import Database
 from tensorkiln.store.migrate import migrate
+from tensorkiln.store.pairing import pair
 from tensorkiln.store.spool import Spool
 
 
@@ -17,6 +18,10 @@ class Storage:
         migrate(self.database)
         self.blobs = Blobs(settings, self.database)
         self.bus = open_bus(self.database)
+
+    def check(self) -> None:
+        """Raise unless the database and its own blob store answer."""
+        pair(self.database, self.blobs.objects)
 
     def spool(self, limit: int | None = None) -> Spool:
         return Spool(self.scratch_dir, limit)

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from tensorkiln.store.tables import cache_entries, metadata
 
-__all__ = ["blobs", "metadata", "pins", "tallies"]
+__all__ = ["blobs", "facts", "metadata", "pins", "tallies"]
 
 blobs = sa.Table(
     "blobs",
@@ -31,4 +31,11 @@ tallies = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("label", sa.Text, primary_key=True),
     sa.Column("total", sa.Double, nullable=False),
+)
+
+facts = sa.Table(
+    "facts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
 )

@@ -5,10 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-import sqlalchemy as sa
-
-from tensorkiln.errors import ArgumentError
 from tensorkiln.store.blobs import BlobLost
+from tensorkiln.store.pairing import require_own_store
 from tensorkiln.store.sources import forget_source
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.upkeep_tables import blobs
@@ -25,18 +23,8 @@ class Findings:
     """Missing or damaged, and now removed."""
 
 
-def require_own_store(storage: Storage) -> None:
-    """The wrong blob store must not pass for one that has lost everything."""
-    recorded = {row.sha256 for row in storage.database.read(sa.select(blobs.c.sha256))}
-    if recorded and recorded.isdisjoint(name for name, _ in storage.blobs.objects.listing()):
-        raise ArgumentError(
-            f"the database lists {len(recorded)} blobs and this blob store holds none of them; "
-            "name the service's --blob-url or --data-dir"
-        )
-
-
 def verify(storage: Storage) -> Findings:
-    require_own_store(storage)
+    require_own_store(storage.database, storage.blobs.objects)
     recorded = {row.sha256: row for row in storage.database.read(blobs.select())}
     stored = {n: size for n, size in storage.blobs.objects.listing() if _DIGEST.fullmatch(n)}
     findings = Findings()

@@ -31,7 +31,7 @@ def run_worker(settings: Settings) -> None:
 
     worker = f"{socket.gethostname()}-{secrets.token_hex(4)}"
     storage = Storage(settings)
-    storage.blobs.objects.check()
+    storage.check()
     engine = Engine(storage.database)
     builds = Builds(storage, engine)
     workers = fleet.Fleet(storage, engine, builds)

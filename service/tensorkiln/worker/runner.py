@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from tensorkiln.jobs.builds import Builds, Hold
+from tensorkiln.jobs.keys import local_builders
 from tensorkiln.settings import Settings
 from tensorkiln.store.outage import cause_of, outage_fault
 from tensorkiln.store.storage import Storage
@@ -27,10 +28,12 @@ class Runner:
         self._stopping = False
 
     def run(self, queue: str) -> None:
-        """Do the queue's next build. Whatever goes unrecorded here, `reconcile` hands back."""
+        """Do the next build in line. Whatever goes unrecorded here, `reconcile` hands back."""
         try:
             with self._changed:
-                claim = None if self._stopping else self._builds.claim(queue, self._worker)
+                if self._stopping:
+                    return
+                claim = self._builds.claim(queue, self._worker, local_builders())
                 if claim is None:
                     return
                 self._attempts[claim.hold] = attempt = Attempt(
