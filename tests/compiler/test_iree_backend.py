@@ -53,14 +53,13 @@ SINE = """func.func @main(%a: tensor<4xf64>) -> tensor<4xf64> {
 }"""
 
 
-def test_a_link_failure_names_the_missing_function(tmp_path):
+def test_a_link_failure_names_the_missing_function():
     # Straight to the driver, since our passes expand every function known to be missing.
     script = """if True:
         import sys
-        from pathlib import Path
         from tensorkiln.compiler.backends.iree import driver
         try:
-            driver.compile_module(sys.argv[1], sys.argv[3:], Path(sys.argv[2]))
+            driver.compile_module(sys.argv[1], sys.argv[2:])
         except driver.IreeRefusal as refusal:
             print(refusal)"""
     flags = [
@@ -68,7 +67,7 @@ def test_a_link_failure_names_the_missing_function(tmp_path):
         "--iree-hal-target-device=local",
         "--iree-hal-local-target-device-backends=llvm-cpu",
     ]
-    command = [sys.executable, "-c", script, SINE, tmp_path / "out", *flags]
+    command = [sys.executable, "-c", script, SINE, *flags]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert said == "its runtime has no function named sin\n"
 

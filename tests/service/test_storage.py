@@ -211,7 +211,7 @@ def test_purging_a_target_reaches_its_composites_and_stages(books, purged, left)
     cache, stages = Cache(books.storage), StageCache(books.storage, "a")
     cache.purge(lambda *_: True)
     for name, target in targets.items():
-        cache.add("a", name, "builder", BuildSpec(sources=[], target=target.effective), result)
+        cache.add("a", [name], "builder", BuildSpec(sources=[], target=target.effective), result)
         if name != "both":
             stages.add(BuildSpec(sources=[], target=target), result)
 

@@ -27,16 +27,17 @@ ENTRY main {{
 
 def slow(layers=150):
     """A new program with a kernel for each layer, which keeps the compiler busy for a long time."""
-    lines = ["x0 = f32[8,8] parameter(0)"]
+    rows = 8 + next(_serial)
+    lines = [f"x0 = f32[{rows},8] parameter(0)"]
     for i in range(layers):
         lines += [
             f"w{i} = f32[{8 + i},{9 + i}] parameter({i + 1})",
-            f"d{i} = f32[8,{9 + i}] dot(x{i}, w{i}), "
+            f"d{i} = f32[{rows},{9 + i}] dot(x{i}, w{i}), "
             "lhs_contracting_dims={1}, rhs_contracting_dims={0}",
-            f"x{i + 1} = f32[8,{9 + i}] tanh(d{i})",
+            f"x{i + 1} = f32[{rows},{9 + i}] tanh(d{i})",
         ]
     body = "\n  ".join(lines)
-    return f"HloModule slow{next(_serial)}\nENTRY main {{\n  {body}\n}}\n"
+    return f"HloModule slow\nENTRY main {{\n  {body}\n}}\n"
 
 
 NESTED = """HloModule nested

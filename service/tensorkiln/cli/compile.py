@@ -30,7 +30,7 @@ from tensorkiln.errors import (
 from tensorkiln.lockfile import Lock, PinnedTag
 from tensorkiln.schema.formats import Format
 from tensorkiln.schema.manifest import ResolvedTarget
-from tensorkiln.schema.options import EMIT_BY_EXTENSION, Emit, Options
+from tensorkiln.schema.options import EMIT_BY_EXTENSION, Emit, Optimize, Options
 
 Target = str | dict[str, Any] | PinnedTag
 Show = Callable[[str, str], None]
@@ -58,7 +58,8 @@ def define(parser: argparse.ArgumentParser) -> None:
     add(
         "--verify", action="store_const", const=True, help="check the artifact's values against XLA"
     )
-    add("--inputs", type=Path, help="a .npz of values for --verify (default: seeded ones)")
+    add("--optimize", choices=get_args(Optimize), help="fast compiles sooner; tune runs sooner")
+    add("--inputs", type=Path, help="a .npz of values to verify or tune on (default: seeded ones)")
     add("--priority", type=int, help="from -100 to 100; higher runs first")
     add("--toolchain", help="build only with this toolchain id")
     add("--lock", type=Path, metavar="FILE", help="build with what `kiln lock` pinned there")

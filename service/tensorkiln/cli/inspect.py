@@ -54,6 +54,10 @@ def _manifest_lines(manifest: Manifest) -> Iterator[Line]:
             f"{stage.file} on {stage.device} ({stage.size:,} bytes, sha256 {stage.sha256})",
         )
         yield from _needs(stage.requires)
+    for stage in manifest.stages:
+        if (tuning := stage.tuning) and tuning.trials:
+            tried = ", ".join(f"{t.name} {t.ratio or t.outcome}" for t in tuning.trials)
+            yield "tuned", f"{stage.file}: {', '.join(tuning.chosen) or 'defaults'} (tried {tried})"
     if found := manifest.verification:
         yield (
             "verified",

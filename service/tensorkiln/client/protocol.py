@@ -16,6 +16,12 @@ class JobHandle:
         self.id = status.id
         self.status = status
         """As last fetched."""
+        self._is_hit = status.cache == "hit"
+
+    @property
+    def cache(self) -> str:
+        """A hit names the job that built it, whose own status says how that one was met."""
+        return "hit" if self._is_hit else self.status.cache
 
     @property
     def state(self) -> str:
@@ -61,7 +67,6 @@ class Protocol(Administration):
         return self._connection.fetch(JobStatus, call)
 
     def collect(self, job: JobHandle, deadline: Deadline, download: Download) -> Steps[Artifact]:
-        cache = job.status.cache
         while not job.status.done:
             job.status = yield from self.poll(job.id, deadline)
             if not job.status.done and not deadline.remaining:
@@ -76,7 +81,7 @@ class Protocol(Administration):
         yield from self._connection.send(
             Call("GET", path, download=download, job=job.id, is_patient=True, deadline=deadline)
         )
-        return Artifact(download.content, job.status.emit, job.id, cache)
+        return Artifact(download.content, job.status.emit, job.id, job.cache)
 
 
 def job_path(job_id: str) -> str:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
+import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _jax_mlir_ext
-from jaxlib.mlir.dialects import chlo, func, mhlo, sdy, stablehlo  # noqa: F401  (func's builders)
+from jaxlib.mlir.dialects import arith, chlo, func, mhlo, sdy, stablehlo
 from jaxlib.mlir.passmanager import PassManager
+from numpy.typing import NDArray
 
 from tensorkiln.compiler.source import Position, invalid
 from tensorkiln.schema.diagnostic import source_slot
@@ -137,6 +140,31 @@ def zeros(type_: ir.RankedTensorType) -> ir.Value:
     bytes_ = ir.RankedTensorType.get(type_.shape, ir.IntegerType.get_signless(8))
     zero = ir.DenseElementsAttr.get_splat(bytes_, ir.IntegerAttr.get(bytes_.element_type, 0))
     return stablehlo.convert(type_, stablehlo.constant(zero))
+
+
+@contextmanager
+def foreign_dialects() -> Iterator[None]:
+    """Let operations that only IREE knows be built and printed."""
+    context().allow_unregistered_dialects = True
+    try:
+        yield
+    finally:
+        context().allow_unregistered_dialects = False
+
+
+def bits_of(values: ir.DenseElementsAttr) -> NDArray[Any]:
+    """As unsigned integers, without a copy. The elements must be real, and whole bytes wide."""
+    if str(values.type.element_type) == "bf16":
+        # Python's buffer protocol has no code for it, so MLIR folds a bit cast for us.
+        integers = ir.RankedTensorType.get(values.type.shape, ir.IntegerType.get_signless(16))
+        module = ir.Module.create()
+        main = func.FuncOp("main", ([], [integers]), ip=ir.InsertionPoint(module.body))
+        with ir.InsertionPoint(main.add_entry_block()):
+            func.ReturnOp([arith.bitcast(integers, arith.constant(values.type, values))])
+        run_pipeline(module, "canonicalize")
+        values = operations(module, "arith.constant")[0].value
+    array = np.asarray(values)
+    return array.view(f"u{array.itemsize}")
 
 
 def first_error(text: str) -> tuple[str, Position | None]:

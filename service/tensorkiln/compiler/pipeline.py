@@ -17,9 +17,11 @@ from tensorkiln.compiler.passes.shared import back_end_passes, run_passes, share
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.request import Request
 from tensorkiln.compiler.shapes import suggesting_shapes
-from tensorkiln.compiler.source import Source
+from tensorkiln.compiler.source import Source, note
 from tensorkiln.compiler.static import emit_static
+from tensorkiln.compiler.verify.uploaded import read_inputs
 from tensorkiln.compiler.verify.verifier import Verifier
+from tensorkiln.compiler.workshop import Workshop
 from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile
 from tensorkiln.schema.composite import COMPOSITE, Composite
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot
@@ -32,10 +34,15 @@ FRONT_ENDS: dict[str, Callable[[Request], Program]] = {
     package.name: import_module(f"{frontends.__name__}.{package.name}.reader").read
     for package in pkgutil.iter_modules(frontends.__path__)
 }
-BACK_ENDS: dict[str, Callable[[Target], Backend]] = {"iree": IreeBackend, "xla": XlaBackend}
+BACK_ENDS: dict[str, Callable[[Target, Workshop], Backend]] = {
+    "iree": IreeBackend,
+    "xla": XlaBackend,
+}
 
 
-def build(spec: BuildSpec, folder: Path, on_stage: Callable[[str], None]) -> BuildResult:
+def build(
+    spec: BuildSpec, folder: Path, workshop: Workshop, on_stage: Callable[[str], None]
+) -> BuildResult:
     """Compile the sources in `folder`, named by their slots, and write the result beside them."""
     sources = [Source(source_slot(i), folder / source_slot(i)) for i in range(len(spec.sources))]
     attached = {name: folder / name for name in spec.attachments}
@@ -43,7 +50,7 @@ def build(spec: BuildSpec, folder: Path, on_stage: Callable[[str], None]) -> Bui
     try:
         with mlir.session():
             run = _plan if spec.target.kind == COMPOSITE else _build
-            return run(spec, request, folder, _Stopwatch(on_stage))
+            return run(spec, request, folder, workshop, _Stopwatch(on_stage))
     except Fault as error:
         shown = [_with_excerpt(d, sources) for d in error.problem.diagnostics]
         raise Fault(error.problem.model_copy(update={"diagnostics": shown})) from None
@@ -62,19 +69,30 @@ class _Stopwatch:
         self.seconds[name] = round(time.perf_counter() - started, 4)
 
 
-def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -> BuildResult:
+def _build(
+    spec: BuildSpec, request: Request, folder: Path, workshop: Workshop, watch: _Stopwatch
+) -> BuildResult:
     with watch.stage("target"):
-        backend = BACK_ENDS[spec.target.backend](spec.target)
+        backend = BACK_ENDS[spec.target.backend](spec.target, workshop)
     with watch.stage("parse"):
         program = FRONT_ENDS[spec.sources[0].format](request)
     with watch.stage("lower"):
         run_passes(program, shared_passes(spec.options.shapes))
-        verifier = Verifier(program, backend, request.inputs) if spec.options.verify else None
+        tensors = program.signature.flat_inputs
+        inputs = read_inputs(request.inputs, tensors) if request.inputs else None
+        verifier = Verifier(program, backend, inputs) if spec.options.verify else None
         if spec.product != "stablehlo":
             with suggesting_shapes(program.signature):
                 run_passes(program, back_end_passes(spec.target.backend, backend.legalise))
+    if spec.options.optimize == "fast":
+        backend.hurry()
+    elif spec.options.optimize == "tune":
+        with watch.stage("tune"):
+            backend.tune(program, inputs)
     with watch.stage("codegen"), suggesting_shapes(program.signature):
         file = _emit(spec, program, backend, folder)
+    if backend.tuning and (caveat := backend.tuning.caveat):
+        program.notes.append(note(caveat))
     verification = None
     if verifier:
         with watch.stage("verify"):
@@ -86,6 +104,7 @@ def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -
         sha256=file.sha256,
         size=file.size,
         requires=backend.requirements,
+        tuning=backend.tuning,
     )
     return BuildResult(
         files=[file],
@@ -94,16 +113,19 @@ def _build(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -
         stages=[stage] if spec.product == "module" else [],
         notes=program.notes,
         verification=verification,
+        is_equivalent=backend.is_equivalent,
         seconds=watch.seconds,
     )
 
 
-def _plan(spec: BuildSpec, request: Request, folder: Path, watch: _Stopwatch) -> BuildResult:
+def _plan(
+    spec: BuildSpec, request: Request, folder: Path, workshop: Workshop, watch: _Stopwatch
+) -> BuildResult:
     """The first step of a composite build. The worker has each stage built after it."""
     composite = Composite.of(spec.target)
     with watch.stage("target"):
         for target in composite.targets:
-            BACK_ENDS[target.backend](target)  # so a device that gets no stage is checked too
+            BACK_ENDS[target.backend](target, workshop)  # even one that will get no stage
     with watch.stage("parse"):
         program = FRONT_ENDS[spec.sources[0].format](request)
     with watch.stage("plan"):

@@ -13,6 +13,6 @@ class Request:
     options: BuildOptions
     weights: Path | None = None
     inputs: Path | None = None
-    """The caller's values for `verify`."""
+    """The caller's values for `verify` and for tuning."""
     keeps_pins: bool = False
     """The target has several devices, so placement hints become the markers of `pins.py`."""

@@ -1,6 +1,6 @@
 """Finished builds, by key."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -8,14 +8,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from tensorkiln.jobs.identity import new_id
-from tensorkiln.jobs.keys import STAGE_PREFIX, queue_for
-from tensorkiln.schema.build import BuildResult, BuildSpec
+from tensorkiln.jobs.keys import PIECE_PREFIX, STAGE_PREFIX, queue_for
+from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile
 from tensorkiln.schema.target import Target
 from tensorkiln.store.storage import Storage
 from tensorkiln.store.tables import builds, cache_entries, now
 from tensorkiln.store.upkeep_tables import blobs
 
 TOPIC = "cache"
+_IS_STAGE = cache_entries.c.key.startswith(STAGE_PREFIX)
+_IS_PIECE = cache_entries.c.key.startswith(PIECE_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,33 @@ class Cache:
         self._blobs.keep([file.sha256 for file in result.files])
         return Entry(rows[0].build_id, rows[0].job_id, result)
 
+    def find_files(self, keys: Collection[str], builder: str) -> dict[BuiltFile, list[str]]:
+        """For results of one file, each with those of the keys that lead to it."""
+        entries = self._database.read(
+            sa.select(*cache_entries.c["key", "build_id"]).where(
+                cache_entries.c.key.in_(keys), cache_entries.c.builder == builder
+            )
+        )
+        if not entries:
+            return {}
+        named = builds.c.id.in_({build_id for _, build_id in entries})
+        results = self._database.read(sa.select(*builds.c["id", "result"]).where(named))
+        files = {id_: BuiltFile.model_validate(result["files"][0]) for id_, result in results}
+        found: dict[BuiltFile, list[str]] = {}
+        for key, build_id in entries:
+            if build_id in files:
+                found.setdefault(files[build_id], []).append(key)
+        return found
+
     def add(
-        self, project: str, key: str, builder: str, spec: BuildSpec, result: BuildResult
+        self, project: str, keys: Sequence[str], builder: str, spec: BuildSpec, result: BuildResult
     ) -> None:
         """Record a result that was made within another build, as a finished build with no job."""
         entry = {"build_id": new_id(), "job_id": None, "used_at": now()}
         build = builds.insert().values(
             id=entry["build_id"],
             project=project,
-            key=key,
+            key=keys[0],
             spec=spec.stored(),
             queue=queue_for(spec.target, None),
             priority=0,
@@ -65,9 +85,11 @@ class Cache:
         with self._database.write() as connection:
             connection.execute(build)
             connection.execute(
-                self._database.insert(cache_entries)
-                .values(key=key, builder=builder, **entry)
-                .on_conflict_do_update(index_elements=["key", "builder"], set_=entry)
+                self._database.insert(cache_entries).on_conflict_do_update(
+                    index_elements=["key", "builder"], set_=entry
+                ),
+                # In order, so that two workers that share keys cannot wait on each other.
+                [{"key": key, "builder": builder, **entry} for key in sorted(keys)],
             )
 
     def forget(self, key: str) -> None:
@@ -76,11 +98,12 @@ class Cache:
         self._bus.publish(TOPIC)
 
     def purge(self, is_unwanted: Callable[[BuildSpec, BuildResult], bool]) -> int:
-        """Forget every entry whose build is unwanted, and return how many there were."""
-        return self._purge(sa.true(), is_unwanted)
+        """Forget every entry whose build is unwanted, and return how many results there were."""
+        self._purge(_IS_PIECE, is_unwanted)
+        return self._purge(~_IS_PIECE, is_unwanted)
 
     def purge_target(self, target: Target) -> int:
-        """With the composites that contain it, and the stages that would put it together again."""
+        """With the composites that contain it, and the stages and pieces that would remake it."""
         whole, parts = target.effective.config, [part.effective.config for part in target.parts]
 
         def has_target(spec: BuildSpec, _: BuildResult) -> bool:
@@ -89,8 +112,9 @@ class Cache:
         def is_for_part(spec: BuildSpec, _: BuildResult) -> bool:
             return spec.target.effective.config in parts
 
-        is_stage = cache_entries.c.key.startswith(STAGE_PREFIX)
-        return self._purge(is_stage, is_for_part) + self._purge(~is_stage, has_target)
+        self._purge(_IS_PIECE, is_for_part)
+        is_whole = ~_IS_STAGE & ~_IS_PIECE
+        return self._purge(_IS_STAGE, is_for_part) + self._purge(is_whole, has_target)
 
     def _purge(self, among: Any, is_unwanted: Callable[[BuildSpec, BuildResult], bool]) -> int:
         purged = 0

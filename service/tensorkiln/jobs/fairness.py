@@ -40,7 +40,7 @@ def _place_in_line(head: Any) -> tuple[Any, ...]:
 
 
 @cache
-def _holding(queues: tuple[str, ...]) -> sa.Select[Any]:
+def _holding(queues: tuple[str, ...]) -> sa.Executable:
     queued = sa.select(builds.c.id).where(builds.c.state == "queued")
     return sa.select(*(queued.where(builds.c.queue == queue).exists() for queue in queues))
 

@@ -13,10 +13,15 @@ from tensorkiln.schema.xla_isa import LEVELS, Isa, isa_of, local_levels
 from tensorkiln.toolchain import installed_compilers
 
 STAGE_PREFIX = "stage:"
+PIECE_PREFIX = "piece:"
 
 
 def request_key(project: str, spec: BuildSpec) -> str:
     return digest_of([project, spec.stored()])
+
+
+def piece_key(project: str, key: str) -> str:
+    return PIECE_PREFIX + digest_of([project, key])
 
 
 def queue_for(target: Target, toolchain: str | None) -> str:
@@ -36,6 +41,10 @@ def local_builders() -> dict[str, str]:
     xla = digest_of([*software, host_architecture(), sorted(host_features() or ())])[:32]
     builders = {"iree": digest_of(software)[:32]} | {_xla_queue(i): xla for i in local_levels()}
     return builders | {f"{queue}@{compilers.toolchain}": id_ for queue, id_ in builders.items()}
+
+
+def builder_of(target: Target) -> str:
+    return local_builders()[queue_for(target, None)]
 
 
 def _xla_queue(isa: Isa) -> str:

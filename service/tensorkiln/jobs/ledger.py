@@ -84,7 +84,9 @@ def _job(row: Any) -> Job:
         id=row.id,
         state=row.state,
         stage=None if row.cancelled_at else row.stage,
-        cache=row.cache,
+        cache="equivalent"
+        if row.cache == "miss" and result and result.is_equivalent
+        else row.cache,
         target=labels.target,
         sources=labels.sources,
         emit=labels.emit,

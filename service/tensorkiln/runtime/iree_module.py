@@ -1,14 +1,14 @@
 """A `.vmfb` on IREE's runtime."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import iree.runtime as rt
 import numpy as np
 
 from tensorkiln.errors import ArtifactError, ExecutionError, IncompatibleError
 from tensorkiln.runtime.values import Array
-from tensorkiln.schema.manifest import REFLECTION_KEY, ModuleLabel, Requirements
+from tensorkiln.schema.manifest import REFLECTION_KEY, ModuleLabel
 from tensorkiln.schema.signature import Tensor
 
 _ELEMENT_TYPES = {
@@ -37,17 +37,17 @@ def read_label(module: bytes) -> ModuleLabel:
 
 
 class Module:
-    def __init__(self, module: bytes, requires: Requirements, outputs: Sequence[Tensor]) -> None:
+    def __init__(self, module: bytes, driver: str, outputs: Sequence[Tensor]) -> None:
         self._outputs = outputs
         self._lock = threading.Lock()  # a context serves one call at a time
         try:
-            config = rt.Config(device=rt.get_device(requires.driver))
+            config = rt.Config(device=rt.get_device(driver))
             self._context = rt.SystemContext(config=config)
             loaded = rt.VmModule.copy_buffer(self._context.instance, module)
             self._context.add_vm_module(loaded)
         except _FAILURES as error:
             raise IncompatibleError(
-                f"this artifact needs a {requires.driver} device, and none here can run it: {error}"
+                f"this artifact needs a {driver} device, and none here can run it: {error}"
             ) from None
         self._device, self._main = config.device, loaded.lookup_function("main")
 
@@ -64,6 +64,14 @@ class Module:
                 ]
         except _FAILURES as error:
             raise ExecutionError(str(error)) from None
+
+    def bound_to(self, inputs: Sequence[Array]) -> Callable[[], object]:
+        """A call to time: it copies nothing in or out."""
+        arguments, count = rt.VmVariantList(len(inputs)), len(self._outputs)
+        for array in inputs:
+            arguments.push_ref(self._to_device(array))
+        invoke = self._context.vm_context.invoke
+        return lambda: invoke(self._main, arguments, rt.VmVariantList(count))
 
     def _to_device(self, array: Array) -> rt.HalBufferView:
         return self._device.allocator.allocate_buffer_copy(

@@ -85,7 +85,7 @@ def load(artifact: Artifact | bytes | str | os.PathLike[str]) -> Program:
         manifest, module, backend = None, content, "xla" if has_label(content) else "iree"
         signature, requires = label.signature, label.requires
     check_requirements(requires)
-    run = _runtime_part(f"{backend}_module").Module(module, requires, signature.flat_outputs)
+    run = _runtime_part(f"{backend}_module").Module(module, requires.driver, signature.flat_outputs)
     return Program(run, signature, manifest)
 
 
@@ -94,7 +94,7 @@ def _load_stage(content: bytes, stage: Stage, plan: Plan) -> FlatFunction:
     try:
         check_requirements(stage.requires)
         run: FlatFunction = _runtime_part(f"{stage.backend}_module").Module(
-            module, stage.requires, [plan.values[name] for name in stage.outputs]
+            module, stage.requires.driver, [plan.values[name] for name in stage.outputs]
         )
     except IncompatibleError as error:
         raise IncompatibleError(f"device {stage.device!r}: {error}") from None

@@ -27,3 +27,12 @@ def check_requirements(requires: Requirements) -> None:
             f"this artifact needs CPU features that this machine lacks: {', '.join(lacking)}; "
             "compile for an older CPU, or for the target 'host'"
         )
+
+
+def runs_here(requires: Requirements) -> bool:
+    """On this machine's CPU."""
+    try:
+        check_requirements(requires)
+    except IncompatibleError:
+        return False
+    return requires.cpu_architecture is not None

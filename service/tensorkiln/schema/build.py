@@ -21,7 +21,7 @@ from tensorkiln.schema.manifest import (
 )
 from tensorkiln.schema.model import Input, Record, Sha256
 from tensorkiln.schema.nesting import Nesting
-from tensorkiln.schema.options import Attachment, Emit, Options
+from tensorkiln.schema.options import Attachment, Emit, Optimize, Options
 from tensorkiln.schema.plan import DraftStage, Plan
 from tensorkiln.schema.problem import fault
 from tensorkiln.schema.signature import Signature
@@ -43,6 +43,7 @@ class BuildOptions(Input):
     symbol: str | None = None
     redefine: bool = False
     verify: bool = False
+    optimize: Optimize = "default"
 
 
 class BuildSpec(Input):
@@ -67,8 +68,12 @@ class BuildSpec(Input):
                 raise fault("invalid_request", "only Relay sources can be linked together")
             if "weights" in attachments or options.redefine:
                 raise fault("invalid_request", "weights and redefine apply only to Relay")
-        if "inputs" in attachments and not options.verify:
-            raise fault("invalid_request", "inputs are used only with verify=true")
+        if "inputs" in attachments and not (options.verify or options.optimize == "tune"):
+            raise fault("invalid_request", "inputs are used only with verify=true or optimize=tune")
+        if "inputs" in attachments and target.kind == COMPOSITE:
+            raise fault("invalid_request", "a composite target's stages take no inputs")
+        if options.optimize != "default" and options.emit == "stablehlo":
+            raise fault("invalid_request", "optimize is for the back end, which stablehlo precedes")
         if options.verify and options.emit not in ("module", "bundle"):
             raise fault("invalid_request", "verify=true runs a module: emit module or bundle")
         if target.kind == COMPOSITE and options.verify:
@@ -112,6 +117,8 @@ class BuildResult(Record):
     stages: list[Stage] = []
     notes: list[Diagnostic] = []
     verification: Verification | None = None
+    is_equivalent: bool = False
+    """Other text gave this program before, so no back end ran."""
     plan: Plan | None = None
     drafts: list[DraftStage] = []
     """Only between the planning of a composite build and the compiles of its stages."""

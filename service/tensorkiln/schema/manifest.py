@@ -24,6 +24,39 @@ class Requirements(Record):
     cpu_features: list[str] = []
 
 
+class Trial(Record):
+    """One optimisation, tried on top of those kept before it."""
+
+    name: str
+    outcome: str
+    """`kept`, `no_gain`, `other_values` or `failed`."""
+    ratio: float | None = None
+    """Its run time over that of the best before it."""
+    cause: str | None = None
+
+
+class Tuning(Record):
+    """What `optimize=tune` tried, and chose."""
+
+    chosen: list[str] = []
+    timed_on: str | None = None
+    """`target`, or the CPU that stood in for it."""
+    trials: list[Trial] = []
+    skipped: str | None = None
+    """Why nothing was timed."""
+
+    @property
+    def caveat(self) -> str | None:
+        if self.skipped:
+            return f"not tuned, and built with the defaults: {self.skipped}"
+        if self.timed_on == "target":
+            return None
+        return (
+            "this target cannot run on the worker, so tuning checked and timed its candidates on "
+            f"{self.timed_on}, the nearest kin that can"
+        )
+
+
 class Stage(Record):
     device: str
     backend: str
@@ -31,6 +64,7 @@ class Stage(Record):
     sha256: Sha256
     size: int
     requires: Requirements
+    tuning: Tuning | None = None
     inputs: list[str] = []
     """For a composite target, like the next two: names among the plan's values."""
     outputs: list[str] = []

@@ -10,6 +10,7 @@ from tensorkiln.schema.model import Input, Label, Sha256
 from tensorkiln.schema.nesting import Nesting
 
 Emit = Literal["module", "bundle", "stablehlo", "asm", "static"]
+Optimize = Literal["fast", "default", "tune"]
 Attachment = Literal["weights", "inputs"]
 
 EMIT_BY_EXTENSION: dict[str, Emit] = {
@@ -38,7 +39,7 @@ class Options(Input):
     signature: Nesting | None = Field(None, description="How the caller's values nest, as JSON.")
     symbol: Symbol | None = Field(None, description="Prefixes the C names of `emit=static`.")
     redefine: bool = Field(False, description="Let a later Relay source replace a definition.")
-    optimize: Literal["default"] = Field("default", description="How hard to optimise.")
+    optimize: Optimize = Field("default", description="`fast` compiles sooner; `tune` runs sooner.")
     verify: bool = Field(False, description="Check the artifact's values against XLA's.")
     priority: int = Field(0, ge=-100, le=100, description="Higher runs first.")
     toolchain: Label | None = Field(None, description="Build only with this toolchain id.")
@@ -84,7 +85,7 @@ class SourceEntry(Input):
 class JsonRequest(Input):
     sources: list[SourceEntry] = Field(min_length=1, max_length=MAX_SOURCES)
     weights: SourceEntry | None = Field(None, description="A .npz or .safetensors, for Relay.")
-    inputs: SourceEntry | None = Field(None, description="A .npz of values for `verify`.")
+    inputs: SourceEntry | None = Field(None, description="A .npz of values to run it on.")
     target: str | dict[str, Any] | None = Field(
         None, description="A tag, a target string or a config."
     )

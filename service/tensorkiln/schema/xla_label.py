@@ -13,6 +13,10 @@ _FIELD_KEY = 100_000 << 3 | 2  # a field number, and the wire type of bytes
 
 def label_field(label: ModuleLabel) -> bytes:
     text = label.model_dump_json(exclude_none=True).encode()
+    return _field(text)
+
+
+def _field(text: bytes) -> bytes:
     value = text + len(text).to_bytes(_SIZE_BYTES, "little") + _MAGIC
     return _varint(_FIELD_KEY) + _varint(len(value)) + value
 
@@ -22,9 +26,16 @@ def has_label(module: bytes) -> bool:
 
 
 def read_label(module: bytes) -> ModuleLabel:
+    return ModuleLabel.model_validate_json(_text_of(module))
+
+
+def without_label(module: bytes) -> bytes:
+    return module.removesuffix(_field(_text_of(module)))
+
+
+def _text_of(module: bytes) -> bytes:
     end = len(module) - len(_MAGIC) - _SIZE_BYTES
-    size = int.from_bytes(module[end : end + _SIZE_BYTES], "little")
-    return ModuleLabel.model_validate_json(module[end - size : end])
+    return module[end - int.from_bytes(module[end : end + _SIZE_BYTES], "little") : end]
 
 
 def _varint(number: int) -> bytes:

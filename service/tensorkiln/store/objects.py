@@ -72,7 +72,7 @@ class Objects:
         self._store.put(path, content, max_concurrency=2)
         if self._folder:
             # obstore renames the file into place, but syncs neither it nor its folders.
-            for each in (path, *Path(path).parents):
+            for each in (Path(path), *Path(path).parents):
                 _fsync(self._folder / each)
 
     def _exists(self, path: str) -> bool:

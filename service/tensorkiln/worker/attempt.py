@@ -6,9 +6,11 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeVar, TypeVarTuple
+from typing import IO, TypeVar, TypeVarTuple
 
 from tensorkiln.jobs.builds import Builds, Claim
 from tensorkiln.jobs.keys import local_builders
@@ -18,6 +20,7 @@ from tensorkiln.settings import Settings
 from tensorkiln.store.blobs import BlobLost
 from tensorkiln.store.outage import cause_of, outage_fault
 from tensorkiln.store.storage import Storage
+from tensorkiln.worker.pieces import Pieces
 from tensorkiln.worker.sandbox.exchange import Limits, Order
 from tensorkiln.worker.sandbox.launcher import Child, Interrupted, Sandbox, open_result
 from tensorkiln.worker.stage_cache import StageCache
@@ -119,8 +122,11 @@ class Attempt:
         if self._abandoned.is_set():
             child.kill()
         started = time.monotonic()
-        result = child.wait(self._report)
+        pieces = Pieces(self._storage, self._claim.project, spec)
+        result = child.wait(self._report, partial(_lent, pieces))
         self._seconds_spent += time.monotonic() - started
+        with _unless_away():
+            pieces.store(folder, result)
         return result
 
     def _compile_stage(self, spec: BuildSpec, folder: Path) -> BuildResult:
@@ -134,12 +140,8 @@ class Attempt:
         return result
 
     def _report(self, kind: str, text: str) -> None:
-        """Progress that cannot be recorded is dropped: the compile matters more."""
-        try:
+        with _unless_away():
             self._builds.report(self._claim.hold, kind, text)
-        except Exception as error:
-            if not outage_fault(error):
-                raise
 
     def _store(self, result: BuildResult, folder: Path) -> None:
         for built in result.files:
@@ -148,3 +150,18 @@ class Attempt:
                 if hashlib.file_digest(file, "sha256").hexdigest() != built.sha256:
                     raise fault("internal_error", f"{built.name} does not match its digest")
                 self._blobs.put(built.sha256, file)
+
+
+def _lent(pieces: Pieces, keys: Collection[str]) -> Iterator[tuple[str, IO[bytes]]]:
+    with _unless_away():
+        yield from pieces.lend(keys)
+
+
+@contextmanager
+def _unless_away() -> Iterator[None]:
+    """For progress and pieces, which an outage may cost us: the compile matters more."""
+    try:
+        yield
+    except Exception as error:
+        if not outage_fault(error):
+            raise

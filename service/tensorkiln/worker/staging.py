@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tensorkiln.schema.build import BuildResult, BuildSpec, BuiltFile, SourceRef
+from tensorkiln.schema.build import BuildOptions, BuildResult, BuildSpec, BuiltFile, SourceRef
 from tensorkiln.schema.composite import COMPOSITE, Composite
 from tensorkiln.schema.diagnostic import Diagnostic, source_slot
 from tensorkiln.schema.manifest import Stage
@@ -26,6 +26,7 @@ def build_in_stages(spec: BuildSpec, folder: Path, build: Build, build_stage: Bu
         return planned
     composite, started = Composite.of(spec.target), time.perf_counter()
     files, stages, notes = [], [], list(planned.notes)
+    is_equivalent = bool(planned.drafts)
     for index, draft in enumerate(planned.drafts):
         device = composite.devices[draft.device]
         with tempfile.TemporaryDirectory(dir=folder) as name:
@@ -34,12 +35,13 @@ def build_in_stages(spec: BuildSpec, folder: Path, build: Build, build_stage: Bu
                 sha256=_copy(folder, draft.file, own / source_slot(0)), format="stablehlo"
             )
             target = composite.targets[draft.device]
+            options = BuildOptions(optimize=spec.options.optimize)
+            part = BuildSpec(sources=[source], target=target, product=spec.product, options=options)
             try:
-                result = build_stage(
-                    BuildSpec(sources=[source], target=target, product=spec.product), own
-                )
+                result = build_stage(part, own)
             except Fault as error:
                 raise _traced_back(error, draft, device.name) from None
+            is_equivalent &= result.is_equivalent
             [built] = result.files
             file = f"stage-{index}-{device.name}{Path(built.name).suffix}"
             _copy(own, built.name, folder / file)
@@ -54,6 +56,7 @@ def build_in_stages(spec: BuildSpec, folder: Path, build: Build, build_stage: Bu
             "stages": stages,
             "notes": notes,
             "drafts": [],
+            "is_equivalent": is_equivalent,
             "seconds": planned.seconds | {"codegen": round(time.perf_counter() - started, 4)},
         }
     )

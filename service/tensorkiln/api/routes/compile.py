@@ -60,7 +60,7 @@ async def compile_program(request: Request) -> Response:
         )
     except BlobLost:
         raise fault("not_ready", "the result was lost as it was stored; ask again") from None
-    return respond(request, download, _headers(intake, ticket.job_id, ticket.cache))
+    return respond(request, download, _headers(intake, ticket.job_id, job.status.cache))
 
 
 @router.post("/jobs", status_code=202, openapi_extra=compile_request())
@@ -72,13 +72,14 @@ async def submit_job(request: Request, response: Response) -> JobStatus:
         ticket = await compiling.start(service, intake)
     project = intake.submission.project
     job = await service.await_job(project, ticket.job_id, ticket.build_id, intake.wait or 0)
-    response.headers.update(_headers(intake, ticket.job_id, ticket.cache))
+    cache = "hit" if ticket.cache == "hit" else job.status.cache
+    response.headers.update(_headers(intake, ticket.job_id, cache))
     response.headers["Location"] = f"/v1/jobs/{ticket.job_id}"
     notes = [
         *(Diagnostic(severity="warning", message=w) for w in intake.warnings),
         *job.status.notes,
     ]
-    return job.status.model_copy(update={"cache": ticket.cache, "notes": notes})
+    return job.status.model_copy(update={"cache": cache, "notes": notes})
 
 
 def _headers(intake: Intake, job_id: str, cache: str) -> dict[str, str]:

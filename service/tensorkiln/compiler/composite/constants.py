@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import arith, func, stablehlo
+from jaxlib.mlir.dialects import stablehlo
 from numpy.typing import NDArray
 
 from tensorkiln.compiler.composite.graph import producer, short_name
-from tensorkiln.compiler.mlir import operations, run_pipeline
+from tensorkiln.compiler.mlir import bits_of
 from tensorkiln.split.operator import Window
 
-_BITS = {"f32": np.uint32, "f16": np.uint16, "bf16": np.uint16, "i8": np.uint8, "i32": np.uint32}
+_SLICED = ("f32", "f16", "bf16", "i8", "i32")
 
 
 def constant_window(value: ir.Value, window: Window) -> ir.Value | None:
@@ -25,8 +25,8 @@ def constant_window(value: ir.Value, window: Window) -> ir.Value | None:
 
 
 def _bits(value: ir.Value) -> NDArray[Any] | None:
-    op, unsigned = producer(value), _BITS.get(str(value.type.element_type))
-    if op is None or unsigned is None:
+    op = producer(value)
+    if op is None or str(value.type.element_type) not in _SLICED:
         return None
     name = short_name(op)
     if name in ("reshape", "transpose"):
@@ -40,17 +40,4 @@ def _bits(value: ir.Value) -> NDArray[Any] | None:
         return None if bits is None else np.flip(bits, tuple(op.dimensions))
     if name != "constant" or not isinstance(op.value, ir.DenseElementsAttr):
         return None
-    is_bfloat16 = str(value.type.element_type) == "bf16"
-    return np.asarray(_as_integers(op.value) if is_bfloat16 else op.value).view(unsigned)
-
-
-def _as_integers(attribute: ir.DenseElementsAttr) -> ir.DenseElementsAttr:
-    """Python's buffer protocol has no code for bfloat16, so MLIR folds a bit cast for us."""
-    integers = ir.RankedTensorType.get(attribute.type.shape, ir.IntegerType.get_signless(16))
-    module = ir.Module.create()
-    main = func.FuncOp("main", ([], [integers]), ip=ir.InsertionPoint(module.body))
-    with ir.InsertionPoint(main.add_entry_block()):
-        func.ReturnOp([arith.bitcast(integers, arith.constant(attribute.type, attribute))])
-    run_pipeline(module, "canonicalize")
-    [constant] = operations(module, "arith.constant")
-    return constant.value
+    return bits_of(op.value)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Thread
 
 from jaxlib.mlir import ir
@@ -17,7 +17,7 @@ from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import unsupported
 from tensorkiln.compiler.types import byte_size
 from tensorkiln.compiler.verify import seeded
-from tensorkiln.compiler.verify.comparison import finite_share, tolerance_of
+from tensorkiln.compiler.verify.comparison import tolerance_of
 from tensorkiln.compiler.verify.uploaded import MAX_BYTES
 from tensorkiln.runtime.values import Array
 from tensorkiln.runtime.xla_module import Module
@@ -27,7 +27,6 @@ UPLOAD_HELP = "send values that suit the program, as a .npz in the `inputs` part
 # Tried in turn for every open size, until one meets the program's constraints.
 _OPEN_SIZES = (3, 4, 8, 12, 32, 128, 1)
 _LOOP_SECONDS = 60
-_TAKE_COUNTS = ("divide", "remainder", "power", "shift_left", "while")
 
 
 class Reference:
@@ -50,26 +49,15 @@ class Reference:
                 f"and the limit is {MAX_BYTES:,}"
             )
         self.tolerance = tolerance_of(self._program.module)
-        self._optimised = optimised
+        self._level = None if optimised else 0
 
     @cached_property
     def run(self) -> Module:
-        return Module(driver.compile_module(self._program.module, optimised=self._optimised))
+        return Module(driver.compile_module(self._program.module, level=self._level))
 
     def on_seeded_inputs(self) -> tuple[list[Array], list[Array]]:
-        """The draw with the fewest NaNs and infinities in its outputs, and those outputs."""
-        module = self._program.module
-        counts = operations(module, *(f"stablehlo.{name}" for name in _TAKE_COUNTS))
-        seconds = _LOOP_SECONDS if operations(module, "stablehlo.while") else None
-        best: tuple[list[Array], list[Array]] | None = None
-        for inputs in seeded.draws(self._program.signature.flat_inputs, bool(counts)):
-            outputs = within(seconds, self.run, inputs)
-            if best is None or finite_share(outputs) > finite_share(best[1]):
-                best = inputs, outputs
-            if finite_share(outputs) == 1:
-                break
-        assert best
-        return best
+        seconds = _LOOP_SECONDS if operations(self._program.module, "stablehlo.while") else None
+        return seeded.best_draw(self._program, partial(within, seconds, self.run))
 
 
 def within(

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.program import Program
+from tensorkiln.compiler.verify.comparison import finite_share
 from tensorkiln.runtime.values import Array
 from tensorkiln.schema.signature import Tensor
 
 Shape = tuple[int, ...]
 Style = Callable[[np.random.Generator, Shape], Array]
+_TAKE_COUNTS = ("divide", "remainder", "power", "shift_left", "while")
 
 
 def _weights(random: np.random.Generator, shape: Shape) -> Array:
@@ -37,6 +41,22 @@ def _fractions(random: np.random.Generator, shape: Shape) -> Array:
 
 def _above_one(random: np.random.Generator, shape: Shape) -> Array:
     return random.uniform(1.1, 2, shape)
+
+
+def best_draw(
+    program: Program, run: Callable[[Sequence[Array]], list[Array]]
+) -> tuple[list[Array], list[Array]]:
+    """The draw with the fewest NaNs and infinities in its outputs, and those outputs."""
+    counts = operations(program.module, *(f"stablehlo.{name}" for name in _TAKE_COUNTS))
+    best: tuple[list[Array], list[Array]] | None = None
+    for inputs in draws(program.signature.flat_inputs, bool(counts)):
+        outputs = run(inputs)
+        if best is None or finite_share(outputs) > finite_share(best[1]):
+            best = inputs, outputs
+        if finite_share(outputs) == 1:
+            break
+    assert best
+    return best
 
 
 def draws(tensors: Sequence[Tensor], counts: bool) -> Iterator[list[Array]]:

@@ -12,27 +12,23 @@ from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import note
 from tensorkiln.compiler.verify import comparison
 from tensorkiln.compiler.verify.reference import UPLOAD_HELP, Reference
-from tensorkiln.compiler.verify.uploaded import read_inputs
-from tensorkiln.cpu import host_config
-from tensorkiln.errors import ExecutionError, IncompatibleError
+from tensorkiln.errors import ExecutionError
 from tensorkiln.runtime.program import load
-from tensorkiln.runtime.requirements import check_requirements
+from tensorkiln.runtime.requirements import runs_here
 from tensorkiln.runtime.values import Array
 from tensorkiln.schema.manifest import Verification
 from tensorkiln.schema.problem import Fault, program_fault
-from tensorkiln.schema.target import Target
 
 
 class Verifier:
     """Made before the back end's passes, so bad inputs are refused before anything is compiled."""
 
-    def __init__(self, program: Program, backend: Backend, uploaded: Path | None) -> None:
-        tensors = program.signature.flat_inputs
-        self._inputs = read_inputs(uploaded, tensors) if uploaded else None
+    def __init__(self, program: Program, backend: Backend, inputs: Sequence[Array] | None) -> None:
+        self._backend, self._inputs = backend, inputs
         # XLA's own artifact is held against an unoptimised build, or the check could not fail.
         self._is_xla = backend.requirements.runtime == "jaxlib"
         self._reference = Reference(program, self._inputs, optimised=not self._is_xla)
-        self._stand_in = None if _runs_here(backend) else IreeBackend(Target(**host_config()))
+        self._runs_here = runs_here(backend.requirements)
 
     def check(self, program: Program, module: Path) -> Verification:
         """`program` is what `module` was built from."""
@@ -45,7 +41,7 @@ class Verifier:
             if difference.mismatch:
                 raise _failure(f"output {index} {difference.mismatch}")
         return Verification(
-            checked="host_build" if self._stand_in else "artifact",
+            checked="artifact" if self._runs_here else "host_build",
             inputs="seeded" if self._inputs is None else "uploaded",
             max_absolute_error=max((each.absolute for each in differences), default=0),
             max_relative_error=max((each.relative for each in differences), default=0),
@@ -54,7 +50,7 @@ class Verifier:
     def _runnable(self, program: Program, module: Path) -> bytes:
         if self._is_xla:
             program.notes.append(note("verified against XLA with LLVM's optimisations off"))
-        if self._stand_in is None:
+        if self._runs_here:
             return module.read_bytes()
         program.notes.append(
             note(
@@ -63,10 +59,12 @@ class Verifier:
             )
         )
         with tempfile.TemporaryDirectory() as folder:
-            self._stand_in.emit_module(program, built := Path(folder, "host.vmfb"))
+            assert isinstance(self._backend, IreeBackend)  # XLA builds only for this machine
+            self._backend.stand_in().emit_module(program, built := Path(folder, "host.vmfb"))
             return built.read_bytes()
 
     def _differences(self, program: Program, module: bytes) -> list[comparison.Difference]:
+        inputs: Sequence[Array]
         if self._inputs is None:
             inputs, wanted = self._reference.on_seeded_inputs()
         else:
@@ -89,14 +87,6 @@ class Verifier:
         cap = self._reference.tolerance * min(1, max(map(comparison.largest, floats), default=0))
         moved = self._reference.run([comparison.nudged(array) for array in inputs])
         return [min(cap, noise) for noise in map(comparison.rounding_noise, wanted, moved)]
-
-
-def _runs_here(backend: Backend) -> bool:
-    try:
-        check_requirements(backend.requirements)
-    except IncompatibleError:
-        return False
-    return backend.device == "cpu"
 
 
 def _failure(cause: str) -> Fault:

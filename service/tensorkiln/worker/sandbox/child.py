@@ -5,15 +5,18 @@ import os
 import resource
 import signal
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 
 from tensorkiln.compiler import mlir
 from tensorkiln.compiler.pipeline import build
+from tensorkiln.compiler.workshop import Workshop
 from tensorkiln.schema.problem import Fault
 from tensorkiln.toolchain import installed_compilers
 from tensorkiln.worker.sandbox.confinement import Confinement, shortfall
 from tensorkiln.worker.sandbox.exchange import ORDER_FILE, OUTCOME_FILE, Limits, Order, Outcome
+from tensorkiln.worker.sandbox.shelf import FolderShelf
 
 
 def warm_up() -> None:
@@ -37,8 +40,10 @@ def run(stages: int) -> None:
     def announce(stage: str) -> None:
         os.write(stages, f"{stage}\n".encode())
 
+    deadline = time.monotonic() + order.limits.seconds - order.limits.seconds_spent
+    workshop = Workshop(FolderShelf(folder, stages, answers=0), deadline)
     try:
-        outcome = Outcome(result=build(order.spec, folder, announce))
+        outcome = Outcome(result=build(order.spec, folder, workshop, announce))
     except Fault as error:
         outcome = Outcome(problem=error.problem)
     (folder / OUTCOME_FILE).write_text(outcome.model_dump_json(), "utf-8")

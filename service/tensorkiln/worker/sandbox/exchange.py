@@ -7,6 +7,13 @@ from tensorkiln.schema.problem import Problem
 ORDER_FILE = "order.json"
 OUTCOME_FILE = "outcome.json"
 
+# A child lists the keys of the pieces that it wants, says ASKING as it would a stage's name, and
+# waits for a byte on its standard input. A piece's file is named by one prefix and its key.
+WANTED_FILE = "wanted"
+ASKING = "?"
+FOUND, KEPT = "found-", "kept-"
+KEY = "[0-9a-f]{64}"
+
 
 class Limits(Record):
     seconds: float

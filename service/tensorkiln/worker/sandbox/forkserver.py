@@ -3,9 +3,9 @@
 It is apart from the worker because a fork must come from a process with one thread, and because
 a child should inherit none of the worker's connections or secrets.
 
-Its standard input is a socket. Each byte there carries four descriptors: a control socket, a pipe
-for stage names, a pipe for output, and the build's folder. The child's wait status is sent on the
-control socket, and shutting that socket kills the child.
+Its standard input is a socket. Each byte there carries five descriptors: a control socket; pipes
+for the worker's answers, for stage names and for output; and the build's folder. The child's wait
+status is sent on the control socket, and shutting that socket kills the child.
 """
 
 import gc
@@ -44,23 +44,23 @@ class _Server:
                 exits.recv(4096)
                 self._reap()
             if self._requests in ready:
-                _, descriptors, _, _ = socket.recv_fds(self._requests, 1, 4)
+                _, descriptors, _, _ = socket.recv_fds(self._requests, 1, 5)
                 if not descriptors:
                     break
                 self._fork(*descriptors)
         for pid in self._controls:
             self._kill(pid)
 
-    def _fork(self, control: int, stages: int, output: int, folder: int) -> None:
+    def _fork(self, control: int, *theirs: int) -> None:
         server = os.getpid()
         pid = os.fork()
         if pid == 0:
-            _become_child(server, stages, output, folder)
+            _become_child(server, *theirs)
         # Set on both sides, so that the group exists whichever runs first.
         with suppress(OSError):
             os.setpgid(pid, pid)
         self._controls[pid] = socket.socket(fileno=control)
-        for descriptor in (stages, output, folder):
+        for descriptor in theirs:
             os.close(descriptor)
 
     def _kill(self, pid: int) -> None:
@@ -79,14 +79,14 @@ class _Server:
                 control.sendall(str(os.waitstatus_to_exitcode(status)).encode())
 
 
-def _become_child(server: int, stages: int, output: int, folder: int) -> NoReturn:
+def _become_child(server: int, answers: int, stages: int, output: int, folder: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
         die_with_parent(server, signal.SIGKILL)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.fchdir(folder)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(answers, 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.dup2(stages, _STAGES_FD, inheritable=False)

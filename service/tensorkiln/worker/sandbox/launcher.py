@@ -2,32 +2,48 @@
 
 import codecs
 import os
+import re
 import selectors
+import shutil
 import socket
 import stat
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
+from typing import IO
 
 from tensorkiln.schema.build import BuildResult
 from tensorkiln.schema.problem import Fault, fault
 from tensorkiln.worker.sandbox import verdict
-from tensorkiln.worker.sandbox.exchange import ORDER_FILE, OUTCOME_FILE, Order, Outcome
+from tensorkiln.worker.sandbox.exchange import (
+    ASKING,
+    FOUND,
+    KEY,
+    ORDER_FILE,
+    OUTCOME_FILE,
+    WANTED_FILE,
+    Order,
+    Outcome,
+)
 
 LOG_LIMIT = 1 << 16
 _TAIL = 1 << 13
 _MOST_STAGES = 500
 _MOST_OUTCOME_BYTES = 16 << 20
+_MOST_WANTED_BYTES = 1 << 20
 _CHECK_SECONDS = 0.5
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 OnEvent = Callable[[str, str], None]
 """Takes `stage` and a stage's name, or `log` and some of the compiler's output."""
+Lend = Callable[[Collection[str]], Iterable[tuple[str, IO[bytes]]]]
+"""Gives, of the pieces that a child asks for, those that it has."""
 
 
 class Interrupted(Exception):
@@ -62,7 +78,9 @@ class Sandbox:
         control, their_control = socket.socketpair()
         stages, their_stages = os.pipe()
         output, their_output = os.pipe()
-        theirs = [their_control.detach(), their_stages, their_output, os.open(folder, os.O_RDONLY)]
+        their_answers, answers = os.pipe()
+        their_pipes = (their_answers, their_stages, their_output)
+        theirs = [their_control.detach(), *their_pipes, os.open(folder, os.O_RDONLY)]
         try:
             with self._lock:
                 if self._server.poll() is not None:
@@ -74,7 +92,7 @@ class Sandbox:
         finally:
             for descriptor in theirs:
                 os.close(descriptor)
-        return Child(order, folder, given_bytes, control, stages, output)
+        return Child(order, folder, given_bytes, control, answers, stages, output)
 
     def close(self) -> None:
         self._requests.close()
@@ -88,11 +106,13 @@ class Child:
         folder: Path,
         given_bytes: int,
         control: socket.socket,
+        answers: int,
         stages: int,
         output: int,
     ) -> None:
         self._limits, self._folder = order.limits, folder
         self._control, self._stages, self._output = control, stages, output
+        self._answers = answers
         self._killed = False
         self._broken_limit: Fault | None = None
         self._most_bytes = given_bytes + order.limits.output_bytes
@@ -106,13 +126,13 @@ class Child:
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
 
-    def wait(self, on_event: OnEvent) -> BuildResult:
+    def wait(self, on_event: OnEvent, lend: Lend = lambda _: ()) -> BuildResult:
         try:
-            status = self._follow(on_event)
+            status = self._follow(on_event, lend)
         finally:
             self._control.close()
-            os.close(self._stages)
-            os.close(self._output)
+            for descriptor in (self._answers, self._stages, self._output):
+                os.close(descriptor)
         if self._broken_limit:
             raise self._broken_limit
         if self._killed or not status:
@@ -128,7 +148,7 @@ class Child:
         assert outcome.result
         return outcome.result
 
-    def _follow(self, on_event: OnEvent) -> bytes:
+    def _follow(self, on_event: OnEvent, lend: Lend) -> bytes:
         """Relay events until the child is gone, and return its exit code as text."""
         deadline = time.monotonic() + self._limits.seconds - self._limits.seconds_spent
         next_check = 0.0
@@ -141,7 +161,7 @@ class Child:
                     if not (data := os.read(key.fd, 1 << 16)):
                         selector.unregister(key.fd)
                     elif key.fd == self._stages:
-                        self._announce(data, on_event)
+                        self._announce(data, on_event, lend)
                     elif key.fd == self._output:
                         self._log(self._decoder.decode(data).replace("\0", ""), on_event)
                     else:
@@ -168,10 +188,25 @@ class Child:
         if self._broken_limit:
             self.kill()
 
-    def _announce(self, names: bytes, on_event: OnEvent) -> None:
+    def _announce(self, names: bytes, on_event: OnEvent, lend: Lend) -> None:
         for name in names.decode(errors="replace").replace("\0", "").split()[: self._stages_left]:
-            self._stage, self._stages_left = name[:64], self._stages_left - 1
-            on_event("stage", self._stage)
+            self._stages_left -= 1
+            if name == ASKING:
+                self._answer(lend)
+            else:
+                self._stage = name[:64]
+                on_event("stage", self._stage)
+
+    def _answer(self, lend: Lend) -> None:
+        with open_result(self._folder, WANTED_FILE) as file:
+            keys = re.findall(KEY, file.read(_MOST_WANTED_BYTES).decode(errors="replace"))
+        for key, content in lend(keys):
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as copy:
+                shutil.copyfileobj(content, copy)
+                self._most_bytes += copy.tell()
+            os.replace(copy.name, self._folder / (FOUND + key))
+        with suppress(BrokenPipeError):
+            os.write(self._answers, b"!")
 
     def _log(self, text: str, on_event: OnEvent) -> None:
         self._tail = (self._tail + text)[-_TAIL:]

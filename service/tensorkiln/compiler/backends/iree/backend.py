@@ -1,12 +1,18 @@
 """StableHLO to a `.vmfb`."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxlib.mlir import ir
 
-from tensorkiln.compiler.backends.iree import driver
+from tensorkiln.compiler.backends.iree import driver, recipes
+from tensorkiln.compiler.backends.iree.builder import Builder, Setback
 from tensorkiln.compiler.backends.iree.device import resolve
+from tensorkiln.compiler.backends.iree.recipes import Recipe
+from tensorkiln.compiler.backends.iree.tuning import tune
+from tensorkiln.compiler.backends.iree.weights import key_of_program
+from tensorkiln.compiler.forks import in_fork
 from tensorkiln.compiler.mlir import canonical_text, operations, position
 from tensorkiln.compiler.passes.numerics.pipeline import NUMERIC_PASSES
 from tensorkiln.compiler.passes.shared import run_passes
@@ -15,27 +21,26 @@ from tensorkiln.compiler.passes.structure.pipeline import STRUCTURAL_PASSES
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import Position, note, unsupported
 from tensorkiln.compiler.types import node_of
-from tensorkiln.schema.manifest import REFLECTION_KEY, ModuleLabel, Requirements
+from tensorkiln.compiler.workshop import Workshop, key_of
+from tensorkiln.cpu import host_config
+from tensorkiln.runtime.values import Array
+from tensorkiln.schema.manifest import REFLECTION_KEY, ModuleLabel, Requirements, Tuning
 from tensorkiln.schema.signature import Signature, Tuple
 from tensorkiln.schema.target import Target
 from tensorkiln.toolchain import installed_compilers
 
-_FLAGS = [
-    "--iree-input-type=stablehlo",
-    # IREE's defaults narrow f64 to f32 without a word.
-    "--iree-input-demote-f64-to-f32=false",
-    "--iree-vm-target-extension-f64=true",
-    "--iree-vm-target-truncate-unsupported-floats=false",
-    "--iree-vm-bytecode-module-strip-source-map=true",
-]
 _OTHERWISE = "for a CPU, a target with the XLA back end (xla/x86-64-avx2) may take it"
 
 
 class IreeBackend:
     extension = ".vmfb"
 
-    def __init__(self, target: Target) -> None:
-        self._device = resolve(target)
+    def __init__(self, target: Target, workshop: Workshop) -> None:
+        self._device, self._workshop = resolve(target, workshop.shelf), workshop
+        self._builder = Builder(self._device, workshop.shelf)
+        self._recipe: Recipe = ()
+        self.tuning: Tuning | None = None
+        self.is_equivalent = False
         self.device = self._device.name
         self.requirements = Requirements(
             runtime="iree-base-runtime",
@@ -50,25 +55,48 @@ class IreeBackend:
         # Numeric expansions index and loop, so the structural passes see their output too.
         run_passes(program, [*NUMERIC_PASSES, *STRUCTURAL_PASSES, simplify])
 
+    def hurry(self) -> None:
+        self._recipe = recipes.FAST if self.device == "cpu" else ()
+
+    def tune(self, program: Program, inputs: Sequence[Array] | None) -> None:
+        self._label(program.function)
+        self.tuning = tune(program, self.requirements, self._builder, self._workshop, inputs)
+        self._recipe = tuple(self.tuning.chosen)
+
+    def stand_in(self) -> "IreeBackend":
+        """One that builds in the same way, for this machine's CPU."""
+        other = IreeBackend(Target(**host_config()), self._workshop)
+        other._recipe = self._recipe
+        return other
+
     def emit_module(self, program: Program, out: Path) -> None:
-        self._compile(program, out)
+        self._label(program.function)
+        key = key_of("module", key_of_program(program), *self._device.flags, *self._recipe)
+        # Empty for a module that is put together from other pieces.
+        known = self._workshop.shelf.find([key]).get(key)
+        parts = None if known else self._from_pieces(program)
+        self.is_equivalent = known is not None and not self._builder.has_compiled
+        whole = b"" if parts else known or self._compile(program)
+        if known is None:
+            self._workshop.shelf.keep(key, whole)
+        with out.open("wb") as file:
+            file.writelines(parts or [whole])
 
     def emit_object(self, program: Program, kernels: Path, out: Path) -> None:
         """The module then names its kernels, which are linked into the caller's program."""
-        self._compile(
+        module = self._compile(
             program,
-            out,
             "--iree-llvmcpu-link-embedded=false",
             "--iree-llvmcpu-link-static",
             f"--iree-llvmcpu-static-library-output-path={kernels}",
         )
+        out.write_bytes(module)
 
     def emit_assembly(self, program: Program, out: Path) -> None:
         with tempfile.TemporaryDirectory() as name:
             dumps = Path(name)
             self._compile(
                 program,
-                dumps / "module",
                 f"--iree-hal-dump-executable-intermediates-to={dumps}",
                 f"--iree-hal-dump-executable-binaries-to={dumps}",
             )
@@ -76,14 +104,40 @@ class IreeBackend:
             texts = [listing.read_bytes() for listing in listings]
         out.write_bytes(b"\n".join(texts) or b"/* This program needs no kernel. */\n")
 
-    def _compile(self, program: Program, out: Path, *flags: str) -> None:
+    def _from_pieces(self, program: Program) -> list[memoryview] | None:
+        try:
+            return self._builder.build(program, self._recipe)
+        except Setback as setback:
+            if not self._recipe:
+                print(f"compiling in one piece, without the kernel cache: {setback}", flush=True)
+                return None
+            self._give_up_recipe(program, str(setback))
+        return self._from_pieces(program)
+
+    def _compile(self, program: Program, *flags: str) -> bytes:
+        """In one piece. It is this that decides whether IREE can compile a program."""
         self._label(program.function)
+        if self._recipe:
+            forked = in_fork(lambda: self._compile_by_recipe(program, flags))
+            if forked.value is not None:
+                return forked.value
+            self._give_up_recipe(program, forked.cause)
         text = canonical_text(program.module)
         try:
-            driver.compile_module(text, [*_FLAGS, *self._device.flags, *flags], out)
+            return driver.compile_module(text, [*self._device.flags, *flags])
         except driver.IreeRefusal as refusal:
             at = _origin(program.module, text, refusal.place)
             raise unsupported(f"IREE cannot compile this: {refusal}", at, _OTHERWISE) from None
+
+    def _compile_by_recipe(self, program: Program, flags: Sequence[str]) -> bytes:
+        driver.set_process_flags([*self._device.flags, *flags, *recipes.flags_of(self._recipe)])
+        text = canonical_text(recipes.rewritten(program, self._recipe).module)
+        return driver.compile_module(text, [])
+
+    def _give_up_recipe(self, program: Program, cause: str) -> None:
+        names, self._recipe = ", ".join(self._recipe), ()
+        program.notes.append(note(f"built with the defaults, since {names} failed: {cause}"))
+        self.tuning = self.tuning and self.tuning.model_copy(update={"chosen": []})
 
     def _label(self, main: ir.OpView) -> None:
         """Have the module say what it needs, so that `load` can refuse a bare one too."""

@@ -1,15 +1,26 @@
 """A target in IREE's terms: flags, runtime driver, and the CPU features that its code needs."""
 
-import os
+import json
 import re
-import tempfile
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from tensorkiln.compiler.backends.iree import driver
+from tensorkiln.compiler.forks import in_fork
+from tensorkiln.compiler.workshop import Shelf, key_of
 from tensorkiln.cpu import FEATURES
 from tensorkiln.schema.nvidia import ptx_architecture
 from tensorkiln.schema.problem import Fault, fault, suggestion
 from tensorkiln.schema.target import Target
+
+_FLAGS = [
+    "--iree-input-type=stablehlo",
+    # IREE's defaults narrow f64 to f32 without a word.
+    "--iree-input-demote-f64-to-f32=false",
+    "--iree-vm-target-extension-f64=true",
+    "--iree-vm-target-truncate-unsupported-floats=false",
+    "--iree-vm-bytecode-module-strip-source-map=true",
+]
 
 
 @dataclass(frozen=True)
@@ -22,11 +33,12 @@ class Device:
     notes: list[str] = field(default_factory=list)
 
 
-def resolve(target: Target) -> Device:
-    return _RESOLVERS[target.kind](target)
+def resolve(target: Target, shelf: Shelf) -> Device:
+    device = _RESOLVERS[target.kind](target, shelf)
+    return replace(device, flags=[*_FLAGS, *device.flags])
 
 
-def _llvm(target: Target) -> Device:
+def _llvm(target: Target, shelf: Shelf) -> Device:
     architecture = target.cpu_architecture or ""
     flags = [
         "--iree-hal-target-device=local",
@@ -38,7 +50,7 @@ def _llvm(target: Target) -> Device:
     ]
     if target.mabi:
         flags.append(f"--iree-llvmcpu-target-abi={target.mabi}")
-    described, complaints = _describe(flags)
+    described, complaints = _describe(flags, shelf)
     # LLVM only warns about a name that it does not know, and then compiles for a generic CPU.
     if "not a recognized processor" in complaints or "Unknown CPU" in complaints:
         accepted = re.search(r"List of accepted CPUs: (.*)", complaints)
@@ -58,59 +70,60 @@ def _llvm(target: Target) -> Device:
     return Device("cpu", "local-task", flags, ".s", features)
 
 
-def _cuda(target: Target) -> Device:
+def _cuda(target: Target, _: Shelf) -> Device:
     used = ptx_architecture(target.arch or "")
     flags = ["--iree-hal-target-device=cuda", f"--iree-cuda-target={used}"]
     return Device("gpu", "cuda", flags, ".ptx", notes=target.notes)
 
 
-def _rocm(target: Target) -> Device:
+def _rocm(target: Target, shelf: Shelf) -> Device:
     flags = ["--iree-hal-target-device=hip", f"--iree-rocm-target={target.mcpu}"]
-    _require_gpu(flags, f"mcpu: IREE knows no AMD GPU named {target.mcpu!r}")
+    _require_gpu(flags, shelf, f"mcpu: IREE knows no AMD GPU named {target.mcpu!r}")
     return Device("gpu", "hip", flags, ".rocmasm")
 
 
-def _vulkan(target: Target) -> Device:
+def _vulkan(target: Target, shelf: Shelf) -> Device:
     flags = ["--iree-hal-target-device=vulkan"]
     if target.arch:
         flags.append(f"--iree-vulkan-target={target.arch}")
-        _require_gpu(flags, f"arch: IREE knows no Vulkan GPU named {target.arch!r}")
+        _require_gpu(flags, shelf, f"arch: IREE knows no Vulkan GPU named {target.arch!r}")
     return Device("gpu", "vulkan", flags, ".spirv.mlir")
 
 
-def _metal(target: Target) -> Device:
+def _metal(target: Target, _: Shelf) -> Device:
     # Apple's shader compiler runs only on macOS, so the module holds source, compiled at load.
     flags = ["--iree-hal-target-device=metal", "--iree-metal-compile-to-metallib=false"]
     return Device("gpu", "metal", flags, ".metal")
 
 
-_RESOLVERS = {"llvm": _llvm, "cuda": _cuda, "rocm": _rocm, "vulkan": _vulkan, "metal": _metal}
+_RESOLVERS: dict[str, Callable[[Target, Shelf], Device]] = {
+    "llvm": _llvm,
+    "cuda": _cuda,
+    "rocm": _rocm,
+    "vulkan": _vulkan,
+    "metal": _metal,
+}
 
 
-def _require_gpu(flags: list[str], otherwise: str) -> None:
-    if "iree_gpu.target" not in _describe(flags)[0]:
+def _require_gpu(flags: list[str], shelf: Shelf, otherwise: str) -> None:
+    if "iree_gpu.target" not in _describe(flags, shelf)[0]:
         raise _refusal(otherwise)
 
 
-def _describe(flags: list[str]) -> tuple[str, str]:
+def _describe(flags: list[str], shelf: Shelf) -> tuple[str, str]:
     """IREE's own expansion of the flags, empty if it has none, and what LLVM said meanwhile.
 
     Asked in a fork, because some unknown names make IREE exit or segfault.
     """
-    with tempfile.TemporaryFile("w+") as described, tempfile.TemporaryFile("w+") as complaints:
-        if (pid := os.fork()) == 0:
-            try:
-                os.dup2(complaints.fileno(), 2)
-                described.write(driver.compile_to("preprocessing", "module {}", flags))
-                described.flush()
-            except Exception as error:
-                os.write(2, repr(error).encode())
-            finally:
-                os._exit(0)
-        os.waitpid(pid, 0)
-        described.seek(0)
-        complaints.seek(0)
-        return described.read(), complaints.read()
+    key = key_of("target", *flags)
+    if known := shelf.find([key]).get(key):
+        described, complaints = json.loads(known)
+        return described, complaints
+    forked = in_fork(lambda: driver.describe_target(flags).encode())
+    answer = (forked.value or b"").decode(), forked.said
+    if forked.value:
+        shelf.keep(key, json.dumps(answer).encode())
+    return answer
 
 
 def _refusal(detail: str) -> Fault:

@@ -5,12 +5,14 @@ import os
 import re
 import tempfile
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from iree.compiler import api
+from iree.compiler import api, ir
 from iree.compiler.api import ctypes_dl
+
+# Or each build would import them, when it first meets one of their operations.
+from iree.compiler.dialects import builtin, flow, hal, stream, util  # noqa: F401
 
 # Fixed, because a module embeds the name of its input.
 _INPUT_NAME = "main.mlir"
@@ -44,70 +46,104 @@ def _plainly(message: str) -> str:
     return textwrap.shorten(words, _REASON_LENGTH, placeholder=" ...")
 
 
-def compile_module(text: str, flags: Sequence[str], out: Path) -> None:
+def set_process_flags(flags: Sequence[str]) -> None:
+    """For every later session, which itself takes only some flags. Only once: so in a fork."""
+    ctypes_dl._initializeGlobalCL("kiln", *flags)
+
+
+class Session:
+    """One set of flags, and modules that are taken through IREE's phases with them."""
+
+    def __init__(self, flags: Sequence[str] = ()) -> None:
+        self._session = api.Session()
+        self._session.set_flags(*flags)
+        self.context = self._session.context
+
+    def parse(self, text: str) -> ir.OpView:
+        with self._invocation() as (invocation, errors):
+            content = f"{text}\0".encode()
+            source = api.Source.wrap_buffer(self._session, content, buffer_name=_INPUT_NAME)
+            if not invocation.parse_source(source):
+                raise IreeRefusal(errors)
+            return invocation.export_module().opview
+
+    def lower_to_flow(self, module: ir.OpView) -> None:
+        """From StableHLO to dispatches. Past this, no pass looks at the value of a global."""
+        self.run(module, "start", "flow")
+        self.run_passes(module, _LOOPS_TO_BRANCHES)
+
+    def run(self, module: ir.OpView, after: str, through: str, each_pass: bool = True) -> None:
+        """The IR is verified after each pass or, without `each_pass`, after the last."""
+
+        def phases(invocation: api.Invocation) -> bool:
+            _call_c_api("SetCompileFromPhase", invocation, after.encode())
+            _call_c_api("SetCompileToPhase", invocation, through.encode())
+            _call_c_api("SetVerifyIR", invocation, each_pass)
+            return bool(invocation.execute() and (each_pass or module.verify()))
+
+        self._apply(module, phases)
+
+    def run_passes(self, module: ir.OpView, pipeline: str) -> None:
+        self._apply(module, lambda invocation: invocation.execute_text_pass_pipeline(pipeline))
+
+    def bytecode_of(self, module: ir.OpView) -> bytes:
+        """The `.vmfb` of a module that is at the end of the last phase."""
+        with self._invocation() as (invocation, errors), api.Output.open_membuffer() as output:
+            invocation.import_module(module)
+            try:
+                invocation.output_vm_bytecode(output)
+            except ValueError as error:
+                raise IreeRefusal([*errors, str(error)]) from None
+            return bytes(output.map_memory())
+
+    def _apply(self, module: ir.OpView, step: Callable[[api.Invocation], bool]) -> None:
+        with self._invocation() as (invocation, errors):
+            invocation.import_module(module)
+            if not step(invocation):
+                raise IreeRefusal(errors)
+
+    @contextmanager
+    def _invocation(self) -> Iterator[tuple[api.Invocation, list[str]]]:
+        errors: list[str] = []
+
+        def collect(severity: int, message: int, size: int, _: int) -> None:
+            # A message can hold the whole module.
+            if severity == _SEVERITY_ERROR:
+                errors.append(ctypes.string_at(message, min(size, 4096)).decode(errors="replace"))
+
+        callback = _Callback(collect)
+        with self._session.invocation() as invocation:
+            _call_c_api("EnableCallbackDiagnostics", invocation, 0, callback, None)
+            yield invocation, errors
+
+
+def compile_module(text: str, flags: Sequence[str]) -> bytes:
+    """In one piece, as IREE's own command would."""
     try:
-        _compile(text, flags, out)
+        return _compile(text, flags)
     except IreeRefusal as refusal:
         if refusal.reason.startswith("failed to link"):
             # The linker names its cause on stderr alone. That is not captured the first time,
             # or a crash would take its last words with it.
             with _captured_stderr() as said, suppress(IreeRefusal):
-                _compile(text, flags, out)
+                _compile(text, flags)
             if missing := sorted(set(re.findall(r"undefined symbol: (\S+)", "".join(said)))):
                 refusal.reason = f"its runtime has no function named {', '.join(missing[:10])}"
         raise
 
 
-def _compile(text: str, flags: Sequence[str], out: Path) -> None:
-    with _invocation(text, flags) as (invocation, errors):
-        if not (
-            _run_phases(invocation, "start", "flow")
-            and invocation.execute_text_pass_pipeline(_LOOPS_TO_BRANCHES)
-            and _run_phases(invocation, "flow", "end")
-        ):
-            raise IreeRefusal(errors)
-        with api.Output.open_file(str(out)) as output:
-            try:
-                invocation.output_vm_bytecode(output)
-            except ValueError as error:
-                raise IreeRefusal([*errors, str(error)]) from None
-            output.keep()
+def _compile(text: str, flags: Sequence[str]) -> bytes:
+    session = Session(flags)
+    session.lower_to_flow(module := session.parse(text))
+    session.run(module, "flow", "end")
+    return session.bytecode_of(module)
 
 
-def compile_to(phase: str, text: str, flags: Sequence[str]) -> str:
-    """IREE's IR at the end of one of its phases."""
-    with _invocation(text, flags) as (invocation, errors):
-        if not _run_phases(invocation, "start", phase):
-            raise IreeRefusal(errors)
-        with api.Output.open_membuffer() as output:
-            invocation.output_ir(output)
-            return bytes(output.map_memory()).decode()
-
-
-def _run_phases(invocation: api.Invocation, after: str, through: str) -> bool:
-    _call_c_api("SetCompileFromPhase", invocation, after.encode())
-    _call_c_api("SetCompileToPhase", invocation, through.encode())
-    return bool(invocation.execute())
-
-
-@contextmanager
-def _invocation(text: str, flags: Sequence[str]) -> Iterator[tuple[api.Invocation, list[str]]]:
-    errors: list[str] = []
-
-    def collect(severity: int, message: int, size: int, _: int) -> None:
-        # A message can hold the whole module.
-        if severity == _SEVERITY_ERROR:
-            errors.append(ctypes.string_at(message, min(size, 4096)).decode(errors="replace"))
-
-    callback = _Callback(collect)
-    with api.Session() as session:
-        session.set_flags(*flags)
-        with session.invocation() as invocation:
-            _call_c_api("EnableCallbackDiagnostics", invocation, 0, callback, None)
-            source = api.Source.wrap_buffer(session, f"{text}\0".encode(), buffer_name=_INPUT_NAME)
-            if not invocation.parse_source(source):
-                raise IreeRefusal(errors)
-            yield invocation, errors
+def describe_target(flags: Sequence[str]) -> str:
+    """IREE's own expansion of a target's flags."""
+    session = Session(flags)
+    session.run(module := session.parse("module {}"), "start", "preprocessing")
+    return str(module)
 
 
 @contextmanager

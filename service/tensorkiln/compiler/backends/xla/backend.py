@@ -3,19 +3,23 @@
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from tensorkiln.compiler.assertions import assert_in_xla
 from tensorkiln.compiler.backends.xla import driver
+from tensorkiln.compiler.mlir import canonical_text
 from tensorkiln.compiler.passes.numerics.quantized import expand_quantized
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import note, unsupported
+from tensorkiln.compiler.workshop import Workshop, key_of
 from tensorkiln.cpu import FEATURES
-from tensorkiln.schema.manifest import ModuleLabel, Requirements
+from tensorkiln.runtime.values import Array
+from tensorkiln.schema.manifest import ModuleLabel, Requirements, Tuning
 from tensorkiln.schema.problem import fault
 from tensorkiln.schema.target import Target
 from tensorkiln.schema.xla_isa import isa_of, local_levels
-from tensorkiln.schema.xla_label import label_field
+from tensorkiln.schema.xla_label import label_field, without_label
 from tensorkiln.toolchain import installed_compilers
 
 
@@ -28,7 +32,11 @@ class XlaBackend:
     extension = ".xla"
     device = "cpu"
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, workshop: Workshop) -> None:
+        self._shelf = workshop.shelf
+        self._level: int | None = None
+        self.tuning: Tuning | None = None
+        self.is_equivalent = False
         self._isa = isa = isa_of(target)
         if isa not in local_levels():
             raise fault(
@@ -47,8 +55,21 @@ class XlaBackend:
     def legalise(self, program: Program) -> None:
         legalise_for_xla(program)
 
+    def hurry(self) -> None:
+        self._level = 1
+
+    def tune(self, program: Program, inputs: Sequence[Array] | None) -> None:
+        self.tuning = Tuning(skipped="the XLA back end has no candidates but its defaults")
+
     def emit_module(self, program: Program, out: Path) -> None:
-        executable = driver.compile_module(program.module)
+        key = key_of("xla", canonical_text(program.module), self._isa.name, str(self._level))
+        known = self._shelf.find([key]).get(key)
+        self.is_equivalent = known is not None
+        executable = (
+            without_label(known)
+            if known
+            else driver.compile_module(program.module, level=self._level)
+        )
         enabled = driver.enabled_features(executable)
         features = [name for name in FEATURES[self._isa.architecture] if name in enabled]
         if self._isa.feature not in features or any(map(self._isa.excludes, features)):
@@ -61,14 +82,15 @@ class XlaBackend:
             )
         )
         label = ModuleLabel(signature=program.flat_signature, requires=self.requirements)
-        with out.open("wb") as file:
-            file.writelines([executable, label_field(label)])
+        out.write_bytes(module := executable + label_field(label))
+        if not known:
+            self._shelf.keep(key, module)
 
     def emit_assembly(self, program: Program, out: Path) -> None:
         if not shutil.which("objdump"):
             raise unsupported("XLA's assembly needs objdump (binutils), which this worker lacks")
         with tempfile.TemporaryDirectory() as dumps, out.open("wb") as listing:
-            driver.compile_module(program.module, Path(dumps))
+            driver.compile_module(program.module, Path(dumps), self._level)
             if objects := sorted(path.name for path in Path(dumps).glob("*.o")):
                 command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn", *objects]
                 subprocess.run(command, cwd=dumps, stdout=listing, check=True)

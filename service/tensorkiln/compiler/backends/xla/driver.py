@@ -21,13 +21,16 @@ def cap_instructions(isa: Isa) -> None:
     os.environ["XLA_FLAGS"] = f"--xla_cpu_max_isa={isa.name}"
 
 
-def compile_module(module: ir.Module, dump_to: Path | None = None, optimised: bool = True) -> bytes:
+def compile_module(
+    module: ir.Module, dump_to: Path | None = None, level: int | None = None
+) -> bytes:
+    """`level` is LLVM's optimisation level, if not XLA's default."""
     options = xla_client.CompileOptions()
     debug = options.executable_build_options.debug_options
     if dump_to:
         debug.xla_dump_to = str(dump_to)
-    if not optimised:
-        debug.xla_backend_optimization_level = 0
+    if level is not None:
+        debug.xla_backend_optimization_level = level
     device = cpu_device()
     try:
         built = device.client.compile_and_load(module, xla_client.DeviceList((device,)), options)

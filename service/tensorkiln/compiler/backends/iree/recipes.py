@@ -1,0 +1,61 @@
+"""The optimisations that a build may add to the defaults. A recipe is a list of their names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.passes.shared import Pass, run_passes
+from tensorkiln.compiler.passes.structure.unroll import has_short_loop, unroll_short_loops
+from tensorkiln.compiler.program import Program
+
+Recipe = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Option:
+    flags: tuple[str, ...] = ()
+    rewrite: Pass | None = None
+    suits: Callable[[Program], bool] = lambda _: True
+    architectures: tuple[str, ...] | None = None
+    """None for every CPU."""
+
+
+def _has(*names: str) -> Callable[[Program], bool]:
+    return lambda program: bool(operations(program.module, *names))
+
+
+# In the order that tuning tries them, each on top of those that won before it.
+TUNED = {
+    "unroll": Option(rewrite=unroll_short_loops, suits=has_short_loop),
+    "im2col": Option(
+        ("--iree-global-opt-use-im2col-for-convs",), suits=_has("stablehlo.convolution")
+    ),
+    "data-tiling": Option(
+        ("--iree-opt-data-tiling", "--iree-llvmcpu-link-ukernel-bitcode=true"),
+        suits=_has("stablehlo.convolution", "stablehlo.dot_general", "stablehlo.dot"),
+        architectures=("x86_64", "aarch64"),  # IREE has microkernels for these
+    ),
+    "O3": Option(("--iree-opt-level=O3", "--iree-opt-strip-assertions=false")),
+    "one-thread": Option(("--iree-llvmcpu-disable-distribution",)),
+}
+FAST: Recipe = ("no-llvm-passes",)
+_ALL = TUNED | {FAST[0]: Option(("--opt-bisect-limit=0", "--opt-bisect-verbose=false"))}
+
+
+def candidates(program: Program, architecture: str) -> list[str]:
+    return [
+        name
+        for name, option in TUNED.items()
+        if architecture in (option.architectures or [architecture]) and option.suits(program)
+    ]
+
+
+def flags_of(recipe: Recipe) -> list[str]:
+    return [flag for name in recipe for flag in _ALL[name].flags]
+
+
+def rewritten(program: Program, recipe: Recipe) -> Program:
+    if rewrites := [rewrite for name in recipe if (rewrite := _ALL[name].rewrite)]:
+        program = replace(program, module=program.module.operation.clone(False))
+        run_passes(program, rewrites)
+    return program
