@@ -10,7 +10,7 @@ from statistics import median
 
 import jax
 
-from benchmarks.service import PEER, TARGET, seconds
+from benchmarks.measuring import PEER, TARGET, seconds
 from examples.models import cnn, training_step, transformer_block
 from tensorkiln.integrations import FILES
 from tests.support.server import Server

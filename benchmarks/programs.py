@@ -91,7 +91,7 @@ def scan():
     return _model(recur, (32, 8, 64), (64, 128), (128, 128), (128,))
 
 
-def resnet50(classes=1000, changed_layer=None):
+def resnet50(changed_layer=None):
     """For inference, with each batch norm as a scale and a bias. A changed layer is 5x5."""
     blocks, channels = [], 64
     for width, count in ((64, 3), (128, 4), (256, 6), (512, 3)):
@@ -120,7 +120,7 @@ def resnet50(classes=1000, changed_layer=None):
 
     kernels = [(7, 7, 3, 64), *(kernel for _, each in blocks for kernel in each)]
     shapes = [shape for kernel in kernels for shape in (kernel, kernel[-1:], kernel[-1:])]
-    return _model(network, (1, 224, 224, 3), *shapes, (2048, classes), (classes,))
+    return _model(network, (1, 224, 224, 3), *shapes, (2048, 1000), (1000,))
 
 
 PROGRAMS = {

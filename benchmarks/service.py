@@ -1,59 +1,42 @@
-"""The service against the `iree-compile` command, side by side. Fails if a goal is missed."""
+"""Misses and hits, against the `iree-compile` command and `jax.jit`."""
 
 import hashlib
-import http.client
 import subprocess
 import sys
-import tempfile
 import threading
-import time
-from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import jax
 import psutil
 
-from examples.models import MODELS
-from tests.support.programs import MLP
-from tests.support.server import Server
+from benchmarks.measuring import PEER, heading, row, seconds, service, verdict
+from benchmarks.programs import PROGRAMS
 
-TARGET = "x86-64/v3"
-PEER = [
-    str(Path(sys.executable).with_name("iree-compile")),
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=x86-64-v3",
-]
+XLA = "xla/x86-64-avx2"
 ROUNDS, HITS = 5, 200
 UPLOAD_MIB = 500
 
 
-def seconds(action):
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
-
-
-def post(connection, body, expected):
-    connection.request("POST", f"/v1/compile?target={TARGET}", body)
-    response = connection.getresponse()
-    response.read()
-    assert response.headers["x-kiln-cache"] == expected, response.status
-
-
-def compare(server, text):
-    """Median seconds for the command, a miss and a hit. The first two take turns."""
-    source = server.folder / "program.mlir"
-    source.write_text(text)
-    connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
+def compare(server, model):
+    """Median seconds for each way of getting the model compiled. They take turns."""
+    text = model.lowered().as_text().encode()
+    (source := server.folder / "program.mlir").write_bytes(text)
     command = [*PEER, source, "-o", server.folder / "peer.vmfb"]
-    peers, misses = [], []
-    for round_ in range(ROUNDS):
-        body = f"{text}// {round_}\n".encode()
-        peers.append(seconds(lambda: subprocess.run(command, check=True)))
-        misses.append(seconds(lambda body=body: post(connection, body, "miss")))
-    hits = [seconds(lambda: post(connection, body, "hit")) for _ in range(HITS)]
-    return median(peers), median(misses), median(hits)
+    rounds = []
+    for _ in range(ROUNDS):
+        server.empty_the_cache()
+        jax.clear_caches()
+        times = {
+            "command": seconds(subprocess.run, command, check=True),
+            "miss": seconds(server.post, text, "miss"),
+        }
+        times["outside"] = times["miss"] - sum(server.job(server.last_job)["seconds"].values())
+        times["fast"] = seconds(server.post, text, "miss", optimize="fast")
+        times["jit"] = seconds(model.lowered().compile)
+        times["xla"] = seconds(server.post, text, "miss", XLA)
+        rounds.append(times)
+    hit = median(seconds(server.post, text, "hit") for _ in range(HITS))
+    return {name: median(times[name] for times in rounds) for name in rounds[0]} | {"hit": hit}
 
 
 def growth_during_upload(server):
@@ -80,25 +63,28 @@ def growth_during_upload(server):
 
 
 def main():
-    met = True
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        # Both sides get the same StableHLO, since the command cannot read HLO.
-        programs = {"mlp": server.compile(MLP.read_bytes(), emit="stablehlo").text}
-        for name, make in MODELS.items():
-            function, arguments = make()
-            programs[name] = jax.jit(function).lower(*arguments).as_text()
-        print("| Program | `iree-compile` | Miss | Miss / command | Hit | Command / hit |")
-        print("|---|---|---|---|---|---|")
-        for name, text in programs.items():
-            peer, miss, hit = compare(server, text)
-            met &= miss <= peer and peer / hit >= 100
-            print(
-                f"| {name} | {peer:.2f} s | {miss:.2f} s | {miss / peer:.2f} "
-                f"| {hit * 1000:.1f} ms | {peer / hit:.0f} |"
-            )
+    with service() as server:
+        found = {name: compare(server, make()) for name, make in PROGRAMS.items()}
         growth = growth_during_upload(server)
-        print(f"\nThe API process grew by {growth:.0f} MiB during a {UPLOAD_MIB} MiB upload.")
-    return 0 if met and growth < 64 else 1
+    misses = {name: t["miss"] / t["command"] for name, t in found.items()}
+    heading("Program", "Command", "Miss / command", "Outside the stages", "`fast` / command")
+    for name, t in found.items():
+        outside = f"{t['outside'] * 1000:.0f} ms"
+        row(name, f"{t['command']:.2f} s", misses[name], outside, t["fast"] / t["command"])
+    heading("Program", "Hit", "Command / hit", "`jax.jit`", "XLA miss / `jax.jit`")
+    for name, t in found.items():
+        hit = f"{t['hit'] * 1000:.2f} ms", f"{t['command'] / t['hit']:,.0f}"
+        row(name, *hit, f"{t['jit']:.2f} s", t["xla"] / t["jit"])
+    mean = geometric_mean(misses.values())
+    return verdict(
+        {
+            f"misses take 0.8 of the command's time: {mean:.2f}": mean <= 0.8,
+            "no miss takes over 1.05": max(misses.values()) <= 1.05,
+            "under 60 ms outside the stages": all(t["outside"] < 0.06 for t in found.values()),
+            "hits are 300 times faster": all(t["command"] > 300 * t["hit"] for t in found.values()),
+            f"the API grows under 64 MiB on {UPLOAD_MIB} MiB: {growth:.0f}": growth < 64,
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import lax
 
-from benchmarks.service import TARGET, seconds
+from benchmarks.measuring import TARGET, seconds
 from tensorkiln import Client, load
 from tests.support.building import assert_same_values, stablehlo_of
 from tests.support.server import Server

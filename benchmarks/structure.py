@@ -4,7 +4,6 @@ A ratio under 1 means that ours is quicker. Every index is in range, since stock
 Arguments pick programs by the start of their names.
 """
 
-import contextlib
 import sys
 import time
 import timeit
@@ -71,8 +70,7 @@ def main():
         stock = iree.compiler.compile_str(
             text, target_backends=["llvm-cpu"], extra_args=STOCK_FLAGS
         )
-        with contextlib.redirect_stdout(None):  # the stages' names
-            module = compiler.emit(text)
+        module = compiler.emit(text)
         theirs, ours = seconds(stock, arguments), seconds(module, arguments)
         print(f"{name:24}{theirs * 1e3:10.2f}{ours * 1e3:10.2f}{ours / theirs:8.2f}", flush=True)
     compiler.sandbox.close()

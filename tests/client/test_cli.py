@@ -4,12 +4,17 @@ import pty
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import numpy as np
+import pytest
 import yaml
 
+from tensorkiln import ArgumentError, load
 from tensorkiln.cli.failures import report
+from tensorkiln.cli.outputs import plan_outputs
 from tensorkiln.cli.terminal import print_json
+from tests.support.building import XLA
 from tests.support.programs import MLP, MLP_INPUT, MLP_OUTPUT, NESTED, SYNTAX_ERROR, adder, slow
 from tests.support.server import KILN, TARGET, eventually
 
@@ -155,3 +160,31 @@ def test_an_interrupt_cancels_only_the_command_s_own_job(server, client, tmp_pat
     first.send_signal(signal.SIGINT)
     assert (first.wait(), states()) == (130, ["cancelled", "cancelled"])
     eventually(lambda: not server.sandboxed())
+
+
+def test_one_call_builds_many_files_for_many_targets_past_one_that_fails(server, tmp_path):
+    for name, text in {"a": adder(1), "bad": SYNTAX_ERROR, "{target}": adder(2)}.items():
+        (tmp_path / f"{name}.hlo").write_text(text)
+    files, targets = ["a.hlo", "bad.hlo", "{target}.hlo"], ["-t", TARGET, "-t", XLA]
+    ran = server.kiln("compile", *files, *targets, "-o", "out/{target}/{name}.kiln", cwd=tmp_path)
+    assert (ran.returncode, ran.stderr.count("bad.kiln was not built")) == (1, 2)
+    built = {str(p.relative_to(tmp_path)): load(p)([0, 0])[0] for p in tmp_path.rglob("*.kiln")}
+    assert built == {
+        f"out/{target}/{name}.kiln": value
+        for target in (TARGET, XLA)
+        for name, value in (("a", 1), ("{target}", 2))
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "targets", "pattern", "cause"),
+    [
+        (["a.hlo"], ["x", "y"], "a.kiln", "must hold {target}"),
+        (["a.hlo"], ["llvm -mcpu=znver3"], "{target}.kiln", "a config has none"),
+        (["a.hlo", "b/a.mlir"], ["x"], "{name}.kiln", "written for both a.hlo"),
+        (["a.hlo", "a.mlir"], ["x"], "{name}.mlir", "also an input"),
+    ],
+)
+def test_outputs_that_would_collide_are_refused(files, targets, pattern, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        plan_outputs([*map(Path, files)], targets, pattern)

@@ -11,19 +11,14 @@ from tensorkiln.schema.formats import detect_format
 from tensorkiln.schema.manifest import ResolvedTarget
 from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.tags.catalogue import BUILT_IN
-from tensorkiln.worker.sandbox.exchange import Limits, Order
 from tensorkiln.worker.staging import build_in_stages
 
 
 class Spread:
     """Compiles for a composite of devices named d0, d1..., with no service around it."""
 
-    def __init__(self, sandbox):
-        self._sandbox = sandbox
-
-    def _build(self, spec, folder):
-        order = Order(spec=spec, limits=Limits(seconds=300, memory_bytes=8 << 30))
-        return self._sandbox.spawn(order, folder).wait(lambda kind, text: print(kind, text))
+    def __init__(self, compiler):
+        self._build = compiler.build
 
     def _spec(self, text, folder, split, rates, tags):
         tags = [tags] * len(rates) if isinstance(tags, str) else tags
@@ -60,4 +55,4 @@ class Spread:
 
 @pytest.fixture(scope="session")
 def spread(compiler):
-    return Spread(compiler.sandbox)
+    return Spread(compiler)

@@ -1,10 +1,14 @@
 import hashlib
+import re
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
+import numpy as np
 import pytest
 
-from tensorkiln import load
+from tensorkiln import Artifact, load
 from tensorkiln.tags.catalogue import BUILT_IN
+from tests.support.building import XLA
 from tests.support.programs import adder, slow
 from tests.support.server import TARGET
 
@@ -48,16 +52,69 @@ def test_a_submitted_hit_names_the_job_that_built_it(server):
     ],
     ids=["missing", "flipped", "emptied"],
 )
-def test_a_damaged_blob_is_a_miss(server, constant, damage):
+def test_a_damaged_blob_is_made_again(server, constant, damage):
     text = adder(constant)
     first = server.compile(text)
-    assert server.compile(text).headers["x-kiln-cache"] == "hit"
+    assert server.compile(text, filename="hit").headers["x-kiln-cache"] == "hit"
     for content in (first.content, text.encode()):
         damage(server.blobs()[hashlib.sha256(content).hexdigest()])
 
     gone = server.http.get(f"/v1/jobs/{first.headers['x-kiln-job']}/artifacts/module")
     assert (gone.status_code, gone.json()["code"]) == (410, "artifact_gone")
     again = server.compile(text)
-    assert (again.headers["x-kiln-cache"], again.content) == ("miss", first.content)
+    assert (again.headers["x-kiln-cache"], again.content) == ("equivalent", first.content)
     assert load(again.content)([0, 1]).tolist() == [constant, constant + 1]
     assert server.compile(text).headers["x-kiln-cache"] == "hit"
+
+
+def renamed(text):
+    return "// the same\n" + re.sub(r"\bx\b", "pixels", text).replace(" = ", "   =\t")
+
+
+@pytest.mark.parametrize("target", [TARGET, XLA])
+def test_other_text_for_a_program_is_equivalent_and_keeps_its_own_names(server, client, target):
+    first = client.compile(text := adder(), target)
+    second = client.compile(renamed(text), target)
+    assert [first.cache, second.cache] == ["miss", "equivalent"]
+    names = [each.manifest.signature.flat_inputs[0].name for each in (first, second)]
+    assert names == ["x", "pixels"]
+    assert (load(second)([1, 2]) == load(first)([1, 2])).all()
+    assert client.compile(renamed(text), target).cache == "hit"
+    assert client.submit(f"{text}\n", target).wait().cache == "equivalent"
+    assert server.compile(f"{text} ", target=target).headers["x-kiln-cache"] == "equivalent"
+
+
+def test_old_syntax_and_moved_lines_of_python_are_equivalent(client):
+    old = (text := adder()).replace("constant({", "constant(f32[2] {")
+    exports = []
+    for blank_lines in range(2):
+        exec("\n" * blank_lines + "f = lambda x: x * 3.25 - 8", scope := {})
+        exports.append(jax.jit(scope["f"]).lower(np.ones(3, "f4")).as_text(debug_info=True))
+    found = [client.compile(each, TARGET).cache for each in (text, old, *exports)]
+    assert found == ["miss", "equivalent"] * 2
+
+
+def test_pieces_that_are_damaged_or_purged_are_made_again(server, client):
+    client.register_tag(
+        "cache/pieces", {"kind": "llvm", "mtriple": "x86_64-linux-gnu", "mcpu": "btver2"}
+    )
+    before, text = server.blobs().keys(), adder()
+    first = server.compile(text, target="cache/pieces")
+    for digest in server.blobs().keys() - before:
+        server.blobs()[digest].write_bytes(b"?")
+    again = server.compile(f"{text} ", target="cache/pieces")
+    assert (again.headers["x-kiln-cache"], again.content) == ("miss", first.content)
+    assert server.kiln("admin", "purge", "--tag", "cache/pieces").stdout == "purged 2 results\n"
+    assert server.compile(f"{text}  ", target="cache/pieces").headers["x-kiln-cache"] == "miss"
+
+
+def test_a_repeated_hit_follows_its_own_bytes_and_its_tag(server, client):
+    def lowered(text):
+        replies = [server.compile(text, target="cache/moving", emit="bundle") for _ in range(3)]
+        assert replies[-1].content == replies[0].content
+        return Artifact(replies[-1].content)
+
+    client.register_tag("cache/moving", BUILT_IN[XLA])
+    assert [load(lowered(adder(n)))([0, 0])[0] for n in (41, 42)] == [41, 42]
+    client.register_tag("cache/moving", BUILT_IN[TARGET], override=True)
+    assert lowered(adder(42)).manifest.target.revision == 2

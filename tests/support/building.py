@@ -17,18 +17,27 @@ from tensorkiln.schema.options import Options
 from tensorkiln.schema.problem import Fault
 from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.tags.catalogue import BUILT_IN
-from tensorkiln.worker.sandbox.exchange import Limits, Order
+from tensorkiln.worker.sandbox.exchange import KEPT, Limits, Order
 from tensorkiln.worker.sandbox.launcher import Sandbox
 from tests.support.server import TARGET
 
 XLA = "xla/x86-64-avx2"
 
 
+class Shelf(dict):
+    """Pieces by key, as a worker would keep them for one project."""
+
+    is_spoilt = False
+
+    def lend(self, keys):
+        return [(key, io.BytesIO(self[key])) for key in keys if key in self]
+
+
 class Compiler:
     def __init__(self):
         self.sandbox = Sandbox()
 
-    def emit(self, program, target=TARGET, emit="module", **options):
+    def emit(self, program, target=TARGET, emit="module", shelf=None, **options):
         """The bytes that the service would send. `program` may be a list of sources."""
         contents = [
             source.encode() if isinstance(source, str) else source
@@ -44,18 +53,30 @@ class Compiler:
         spec = BuildSpec.of(
             sources, build_target(resolved.config), options, dict.fromkeys(attached, "0" * 64)
         )
-        order = Order(spec=spec, limits=Limits(seconds=300, memory_bytes=8 << 30))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             for file, content in zip(spec.files(), [*contents, *attached.values()], strict=True):
                 (folder / file).write_bytes(content)
-            result = self.sandbox.spawn(order, folder).wait(lambda kind, text: print(kind, text))
+            self.last = result = self.build(spec, folder, shelf)
             files = {f.name: io.BytesIO((folder / f.name).read_bytes()) for f in result.files}
         if emit != "bundle":
             return files[result.files[0].name].getvalue()
         labels = Labels.of(spec, ["program"] * len(sources), resolved, emit, options.signature)
         write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
         return bundle.getvalue()
+
+    def build(self, spec, folder, shelf=None):
+        shelf = Shelf() if shelf is None else shelf
+        order = Order(spec=spec, limits=Limits(seconds=300, memory_bytes=8 << 30))
+        events = []
+        try:
+            result = self.sandbox.spawn(order, folder).wait(lambda *e: events.append(e), shelf.lend)
+        finally:
+            print(log := "".join(text for kind, text in events if kind == "log"), end="")
+        # Or a fault in the usual way of building would show only as lost speed.
+        assert ("in one piece" in log) == shelf.is_spoilt, log
+        shelf |= {p.name.removeprefix(KEPT): p.read_bytes() for p in folder.glob(f"{KEPT}*")}
+        return result
 
     def load(self, program, target=TARGET, **options):
         return load(self.emit(program, target, "bundle", **options))

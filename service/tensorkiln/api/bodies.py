@@ -46,11 +46,22 @@ class Body(ExitStack):
         media_type, parameters = parse_options_header(request.headers.get("content-type"))
         self.media_type = media_type.decode("latin-1").lower()
         self._boundary = parameters.get(b"boundary")
+        self._whole: Spool | None = None
 
     def spool(self, limit: int | None = None) -> Spool:
         return self.enter_context(closing(self._service.storage.spool(limit)))
 
+    async def digest_if_small(self) -> str | None:
+        """Receives a plain body that says that it is small. `raw` then gives the same one."""
+        headers = self._request.headers
+        if "content-encoding" in headers or int(headers.get("content-length", CHUNK)) >= CHUNK:
+            return None
+        self._whole = await self.raw(CHUNK)
+        return self._whole.sha256
+
     async def raw(self, limit: int | None = None) -> Spool:
+        if self._whole:
+            return self._whole
         limit = min(limit or sys.maxsize, self._service.settings.max_source_bytes)
         headers = self._request.headers
         encoding = headers.get("content-encoding", "identity").strip().lower()

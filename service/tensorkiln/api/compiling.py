@@ -33,7 +33,7 @@ async def look_up(service: Service, intake: Intake) -> Hit | None:
         service.recent_entries.clear()
         return None
     service.used_keys.add(key)
-    service.metrics.submissions.labels("hit").inc()
+    service.metrics.hits.inc()
     return Hit(entry, download)
 
 

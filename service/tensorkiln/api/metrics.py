@@ -29,6 +29,7 @@ class Metrics(Collector):
         self.submissions = Counter(
             "kiln_submissions", "Compile requests, by how met.", ["cache"], registry=registry
         )
+        self.hits = self.submissions.labels("hit")
         self.problems = Counter(
             "kiln_problems", "Error replies, by code.", ["code"], registry=registry
         )

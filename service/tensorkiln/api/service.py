@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 from tensorkiln.api.memo import Memo
 from tensorkiln.api.metrics import Metrics
 from tensorkiln.api.rates import Rates
+from tensorkiln.api.replays import Replays
 from tensorkiln.api.threads import GENERAL_THREADS
 from tensorkiln.api.waiting import Waiters
 from tensorkiln.jobs import cache, fleet
@@ -51,6 +52,7 @@ class Service:
         self.recent_tags, self.recent_tokens, self.recent_workers = Memo(), Memo(), Memo()
         self.recent_limits = Memo()
         self.recent_entries = Memo(seconds=60)
+        self.replays = Replays()
         self.used_keys: set[str] = set()
         self._memos = {
             registry.TOPIC: self.recent_tags,
@@ -65,6 +67,14 @@ class Service:
     def wait_seconds(self, asked: float | None) -> float:
         """By default, enough for a compile to use its whole time limit after a short queue."""
         return self.settings.compile_timeout + 30 if asked is None else asked
+
+    async def current_replays(self) -> Replays:
+        """Checked against the database every few seconds, in case a wake-up was lost."""
+        roster = await self.recent_workers.get(self.fleet.roster)
+        edits = await self.recent_tags.get(self.registry.count_revisions)
+        if self.replays.rest_on((edits, roster.builders)):
+            self.recent_tags.clear()
+        return self.replays
 
     async def await_job(self, project: str, job_id: str, build_id: str, seconds: float) -> Job:
         return await self.waiters.until(
@@ -92,6 +102,7 @@ class Service:
     def _on_topic(self, topic: str) -> None:
         if topic in self._memos:
             self._memos[topic].clear()
+            self.replays.clear()
         self.waiters.wake(topic)
 
     def _write_used_keys(self) -> None:

@@ -35,6 +35,10 @@ class Registry:
     def __init__(self, storage: Storage) -> None:
         self._database = storage.database
 
+    def count_revisions(self) -> int:
+        """It grows with every change to any tag."""
+        return int(self._database.read(sa.select(sa.func.count()).select_from(tag_revisions))[0][0])
+
     def seed(self) -> None:
         """Add the built-in tags. A name with any history has a revision 1, and is left alone."""
         first = {"revision": 1, "author": "built-in", "created_at": now()}

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 
 from tensorkiln.api import compiling
+from tensorkiln.api.access import caller_of
 from tensorkiln.api.bodies import Body
 from tensorkiln.api.downloads import assemble, respond
 from tensorkiln.api.intake import Intake, read_request
@@ -42,9 +43,18 @@ async def compile_program(request: Request) -> Response:
     """Compile a program and wait for its artifact."""
     service = service_of(request)
     with Body(request) as body:
+        digest, replays = await body.digest_if_small(), await service.current_replays()
+        kind, query = request.headers.get("content-type"), request.scope["query_string"]
+        asked, generation = (caller_of(request).project, query, kind, digest), replays.generation
+        if reply := replays.find(asked):
+            service.metrics.hits.inc()
+            return reply
         intake = await read_request(request, body)
         if hit := await compiling.look_up(service, intake):
-            return respond(request, hit.download, _headers(intake, hit.entry.job_id or "", "hit"))
+            reply = respond(request, hit.download, _headers(intake, hit.entry.job_id or "", "hit"))
+            if digest and hit.download.content.is_small:
+                replays.keep(asked, reply, generation)
+            return reply
         ticket = await compiling.submit_miss(service, intake)
 
     seconds = service.wait_seconds(intake.wait)
