@@ -50,8 +50,8 @@ def test_failures_have_distinct_codes_and_leave_the_output_alone(server, tmp_pat
     (tmp_path / "bad.hlo").write_text(SYNTAX_ERROR)
     (tmp_path / "out.vmfb").write_text("earlier")
 
-    def attempt(source, *more):
-        ran = server.kiln("compile", source, "-t", TARGET, "-o", "out.vmfb", *more, cwd=tmp_path)
+    def attempt(source, *more, target=TARGET):
+        ran = server.kiln("compile", source, "-t", target, "-o", "out.vmfb", *more, cwd=tmp_path)
         return ran.returncode, ran.stderr
 
     for mode in ([], ["--local"]):
@@ -61,7 +61,7 @@ def test_failures_have_distinct_codes_and_leave_the_output_alone(server, tmp_pat
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert attempt(MLP, "--url", f"http://127.0.0.1:{unused.getsockname()[1]}")[0] == 3
-    assert attempt(MLP, "-t", "x86-64/v9")[0] == 4
+    assert attempt(MLP, target="x86-64/v9")[0] == 4
     assert (tmp_path / "out.vmfb").read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.hlo", "out.vmfb"]
 

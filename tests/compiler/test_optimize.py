@@ -2,7 +2,6 @@
 
 import io
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -90,18 +89,14 @@ def test_a_candidate_that_gives_other_values_is_dropped(compiler):
     assert default in bundle
 
 
-def test_a_choice_that_the_target_cannot_compile_falls_back(compiler):
-    def attend(x, w):
-        return jax.nn.softmax(x @ w) @ w.T
-
-    arguments = [RANDOM.standard_normal(shape, np.float32) / 8 for shape in ((128, 64), (64, 1024))]
-    text, shelf = stablehlo_of(attend, *arguments), Shelf()
-    compiler.emit(text, "x86-64/v3", optimize="tune", shelf=shelf)
-    bundle = compiler.emit(
-        text, "x86-64/v3", "bundle", optimize="tune", shelf=with_choice(shelf, "data-tiling", "O3")
-    )
+def test_a_choice_that_fails_to_compile_falls_back(compiler, tuned):
+    compiler.emit(TEXT, optimize="tune", shelf=(built := with_choice(tuned[1], "im2col")))
+    kernels = {key: b"?" for key, piece in built.items() if piece.startswith(b"ML\xefR")}
+    shelf = Shelf(with_choice(built, "im2col") | kernels)
+    bundle = compiler.emit(TEXT, emit="bundle", optimize="tune", shelf=shelf)
     tuning, notes = tuning_of(bundle)
-    assert (tuning.chosen, "since data-tiling, O3 failed" in notes) == ([], True)
+    assert (tuning.chosen, "since im2col failed" in notes) == ([], True)
+    assert_same_values(load(bundle)(*ARGUMENTS), convolve_thrice(*ARGUMENTS), 1e-4)
 
 
 def test_a_target_that_cannot_run_here_is_tuned_on_its_kin(compiler):

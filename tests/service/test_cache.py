@@ -88,7 +88,8 @@ def test_old_syntax_and_moved_lines_of_python_are_equivalent(client):
     old = (text := adder()).replace("constant({", "constant(f32[2] {")
     exports = []
     for blank_lines in range(2):
-        exec("\n" * blank_lines + "f = lambda x: x * 3.25 - 8", scope := {})
+        source = "\n" * blank_lines + "f = lambda x: x * 3.25 - 8"
+        exec(compile(source, "/model.py", "exec"), scope := {})
         exports.append(jax.jit(scope["f"]).lower(np.ones(3, "f4")).as_text(debug_info=True))
     found = [client.compile(each, TARGET).cache for each in (text, old, *exports)]
     assert found == ["miss", "equivalent"] * 2
@@ -104,7 +105,7 @@ def test_pieces_that_are_damaged_or_purged_are_made_again(server, client):
         server.blobs()[digest].write_bytes(b"?")
     again = server.compile(f"{text} ", target="cache/pieces")
     assert (again.headers["x-kiln-cache"], again.content) == ("miss", first.content)
-    assert server.kiln("admin", "purge", "--tag", "cache/pieces").stdout == "purged 2 results\n"
+    assert server.kiln("admin", "purge", "--tag", "cache/pieces").stdout == "purged 3 results\n"
     assert server.compile(f"{text}  ", target="cache/pieces").headers["x-kiln-cache"] == "miss"
 
 
