@@ -10,6 +10,7 @@ from tensorkiln.api import openapi, problems
 from tensorkiln.api.access import AccessGate
 from tensorkiln.api.console import mounting
 from tensorkiln.api.queries import refuse_unknown_parameters
+from tensorkiln.api.replaying import ReplayGate
 from tensorkiln.api.requests import RequestScope
 from tensorkiln.api.routes import (
     access,
@@ -44,6 +45,7 @@ def create_app(service: Service | None = None) -> FastAPI:
         app.include_router(routes.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(health.router)
     mounting.mount(app)
+    app.add_middleware(ReplayGate)
     app.add_middleware(AccessGate)
     app.add_middleware(RequestScope)
     problems.install(app)

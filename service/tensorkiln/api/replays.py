@@ -30,7 +30,7 @@ class Replays:
     def find(self, request: Hashable) -> Response | None:
         return self._kept.get(request)
 
-    def keep(self, request: Hashable, reply: Response, generation: int) -> None:
+    def keep(self, request: Hashable, generation: int, reply: Response) -> None:
         """`generation` is from before the reply was begun."""
         if generation == self.generation:
             self._kept[request] = reply

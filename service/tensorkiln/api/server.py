@@ -1,5 +1,6 @@
 """Running the API under uvicorn."""
 
+import gc
 import logging
 import socket
 from contextlib import ExitStack, suppress
@@ -61,4 +62,6 @@ def serve(settings: Settings) -> None:
             stack.callback(EmbeddedWorker(settings).stop)
         host = f"[{settings.host}]" if is_ipv6 else settings.host
         log.info("listening on http://%s:%d", host, listener.getsockname()[1])
-        _Server(service, stack).run([listener])
+        server = _Server(service, stack)
+        gc.freeze()  # or each full collection would hold every request up, to walk the imports
+        server.run([listener])

@@ -6,11 +6,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 
 from tensorkiln.api import compiling
-from tensorkiln.api.access import caller_of
 from tensorkiln.api.bodies import Body
 from tensorkiln.api.downloads import assemble, respond
 from tensorkiln.api.intake import Intake, read_request
 from tensorkiln.api.openapi import BINARY, compile_request
+from tensorkiln.api.replaying import body_of, replay_later
 from tensorkiln.api.service import service_of
 from tensorkiln.schema.diagnostic import Diagnostic
 from tensorkiln.schema.job import JobStatus
@@ -42,18 +42,12 @@ _HEADERS = {
 async def compile_program(request: Request) -> Response:
     """Compile a program and wait for its artifact."""
     service = service_of(request)
-    with Body(request) as body:
-        digest, replays = await body.digest_if_small(), await service.current_replays()
-        kind, query = request.headers.get("content-type"), request.scope["query_string"]
-        asked, generation = (caller_of(request).project, query, kind, digest), replays.generation
-        if reply := replays.find(asked):
-            service.metrics.hits.inc()
-            return reply
+    with body_of(request) as body:
         intake = await read_request(request, body)
         if hit := await compiling.look_up(service, intake):
             reply = respond(request, hit.download, _headers(intake, hit.entry.job_id or "", "hit"))
-            if digest and hit.download.content.is_small:
-                replays.keep(asked, reply, generation)
+            if hit.download.content.is_small:
+                replay_later(request, reply)
             return reply
         ticket = await compiling.submit_miss(service, intake)
 
