@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 import timeit
 from statistics import geometric_mean, median
 
@@ -14,7 +15,8 @@ from tensorkiln.bundle import read_module
 from tensorkiln.runtime.iree_module import Module
 from tests.support.building import assert_same_values
 
-ROUNDS, ROUND_SECONDS = 15, 0.1
+LEAST_ROUNDS, RACE_SECONDS, TURN_SECONDS = 7, 15, 0.03
+PAIRS = [("default", "stock"), ("fast", "stock"), ("tune", "stock"), ("tune", "xla")]
 
 
 def calls_of(server, model):
@@ -37,34 +39,32 @@ def calls_of(server, model):
 
 
 def race(calls):
-    """Median seconds for each call. They take turns."""
-    counts = {n: int(ROUND_SECONDS / seconds(call)) + 1 for n, call in calls.items()}
-    rounds = [
-        {n: median(timeit.repeat(call, number=1, repeat=counts[n])) for n, call in calls.items()}
-        for _ in range(ROUNDS)
-    ]
-    return {name: median(times[name] for times in rounds) for name in calls}
+    """Each call's seconds in each round. They take turns, so a slow spell is shared by all."""
+    counts = {name: int(TURN_SECONDS / seconds(call)) + 1 for name, call in calls.items()}
+    rounds, end = [], time.monotonic() + RACE_SECONDS
+    while len(rounds) < LEAST_ROUNDS or time.monotonic() < end:
+        turns = {n: timeit.repeat(call, number=1, repeat=counts[n]) for n, call in calls.items()}
+        rounds.append({name: median(times) for name, times in turns.items()})
+    return rounds
 
 
 def main():
     found = []
-    ratios = ("Default / stock", "`fast` / stock", "`tune` / stock", "`tune` / XLA")
-    heading("Program", "Stock IREE", *ratios, "Chosen", "Tuning took")
+    heading("Program", "Stock IREE", *map(" / ".join, PAIRS), "Chosen", "Tuning took")
     with service() as server:
         for name, make in PROGRAMS.items():
             calls, chosen, took = calls_of(server, make())
-            found.append(t := race(calls))
-            to_stock = [t[each] / t["stock"] for each in ("default", "fast", "tune")]
-            tuning = ", ".join(chosen) or "nothing", f"{took:.0f} s"
-            row(name, f"{t['stock'] * 1000:,.2f} ms", *to_stock, t["tune"] / t["xla"], *tuning)
-    mean = geometric_mean(t["tune"] / t["stock"] for t in found)
+            rounds = race(calls)
+            found.append({pair: median(t[pair[0]] / t[pair[1]] for t in rounds) for pair in PAIRS})
+            stock = f"{median(t['stock'] for t in rounds) * 1000:,.2f} ms"
+            row(name, stock, *found[-1].values(), ", ".join(chosen) or "nothing", f"{took:.0f} s")
+    default, _, tuned, to_xla = ([each[pair] for each in found] for pair in PAIRS)
+    mean = geometric_mean(tuned)
     return verdict(
         {
-            "default never over 1.05 of stock": all(
-                t["default"] <= 1.05 * t["stock"] for t in found
-            ),
+            "default never over 1.05 of stock": max(default) <= 1.05,
             f"tune at 0.75 of stock: {mean:.2f}": mean <= 0.75,
-            "tune never over 2 times XLA": all(t["tune"] <= 2 * t["xla"] for t in found),
+            "tune never over 2 times XLA": max(to_xla) <= 2,
         }
     )
 

@@ -33,6 +33,8 @@ Arguments = TypeVarTuple("Arguments")
 # Past this, the trouble may be this machine's alone, and the build goes back to the queue.
 _PATIENCE_SECONDS = 60
 _FULL_DISK_PAUSE_SECONDS = 5
+# So that compiles hold up neither heartbeats nor an API on the same machine.
+_NICENESS = 10
 
 
 class Attempt:
@@ -117,6 +119,7 @@ class Attempt:
             seconds_spent=self._seconds_spent,
             memory_bytes=self._settings.compile_memory_bytes,
             output_bytes=self._settings.compile_output_bytes,
+            niceness=_NICENESS,
         )
         self._child = child = self._sandbox.spawn(Order(spec=spec, limits=limits), folder)
         if self._abandoned.is_set():

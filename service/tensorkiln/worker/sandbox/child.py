@@ -67,4 +67,5 @@ def _set_limits(limits: Limits) -> None:
         inherited = resource.getrlimit(kind)[1]
         lowest = most if inherited == resource.RLIM_INFINITY else min(most, inherited)
         resource.setrlimit(kind, (lowest, lowest))
+    os.nice(limits.niceness)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Python ignores it, and a cut file could pass

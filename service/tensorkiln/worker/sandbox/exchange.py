@@ -22,6 +22,7 @@ class Limits(Record):
     memory_bytes: int
     output_bytes: int = 4 << 30
     """All that a child writes in its folder."""
+    niceness: int = 0
 
 
 class Order(Record):
