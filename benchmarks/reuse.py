@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from statistics import median
 
@@ -13,6 +14,7 @@ from tensorkiln.compiler.workshop import Workshop
 from tensorkiln.schema.build import BuildSpec, SourceRef
 from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.tags.catalogue import BUILT_IN
+from tests.support.building import exported
 
 ROUNDS = 3
 LARGER = ("Transformer block", "ResNet-50")
@@ -48,12 +50,16 @@ def other_text(server, model):
 
 
 def new_weights(server, model):
-    first, second = (model.with_weights_embedded(n).lowered().as_text().encode() for n in (1, 2))
-    ratios = []
-    for _ in range(ROUNDS):
+    """Sent as text, and as the bytecode that `jax.export` gives."""
+    pair = [model.with_weights_embedded(seed) for seed in (1, 2)]
+    texts = [each.lowered().as_text().encode() for each in pair]
+
+    def ratio(first, second):
         server.empty_the_cache()
-        ratios.append(seconds(server.post, first, "miss") / seconds(server.post, second, "miss"))
-    return median(ratios)
+        return seconds(server.post, first, "miss") / seconds(server.post, second, "miss")
+
+    forms = (texts, [exported(each.function, each.input) for each in pair])
+    return [median(ratio(*sources) for _ in range(ROUNDS)) for sources in forms]
 
 
 def changed_layer(server, layer):
@@ -66,23 +72,24 @@ def changed_layer(server, layer):
 
 
 def main():
+    warnings.filterwarnings("ignore", "os.fork")  # JAX's threads are idle whenever we do
     equivalent, weights, overhead = {}, {}, {}
     with service() as server:
         columns = ("Miss", "Other text", "Over the pipeline alone", "Miss / other text")
-        heading("Program", *columns, "Miss / new weights")
+        heading("Program", *columns, "Miss / new weights", "As bytecode")
         for name, make in PROGRAMS.items():
             miss, repeat, alone = other_text(server, model := make())
             equivalent[name], overhead[name] = miss / repeat, repeat - alone
             weights[name] = new_weights(server, model)
             times = f"{miss:.2f} s", f"{repeat * 1000:.0f} ms", f"{overhead[name] * 1000:.0f} ms"
-            row(name, *times, equivalent[name], weights[name])
+            row(name, *times, equivalent[name], *weights[name])
         layers = [changed_layer(server, layer) for layer in CHANGED_LAYERS]
     shown = ", ".join(f"{ratio:.2f}" for ratio in layers)
     return verdict(
         {
             "other text is 5 times faster": all(equivalent[name] >= 5 for name in LARGER),
             "under 60 ms over the pipeline alone": max(overhead.values()) < 0.06,
-            "new weights are 3 times faster": min(weights.values()) >= 3,
+            "new weights are 3 times faster": min(map(min, weights.values())) >= 3,
             f"ResNet-50 with a layer changed is 1.7 times faster: {shown}": median(layers) >= 1.7,
         }
     )

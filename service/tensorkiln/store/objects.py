@@ -44,8 +44,11 @@ class Objects:
     def read(self, name: str) -> Iterator[memoryview]:
         """Raises `KeyError` for a name that is not there."""
         try:
-            for chunk in self._store.get(_path(name)).stream(CHUNK):
-                yield memoryview(chunk)
+            if self._folder:  # obstore reads a file in small steps, several times slower
+                with (self._folder / _path(name)).open("rb") as file:
+                    yield from map(memoryview, iter(lambda: file.read(CHUNK), b""))
+            else:
+                yield from map(memoryview, self._store.get(_path(name)).stream(CHUNK))
         except (FileNotFoundError, NotFoundError):
             raise KeyError(name) from None
 

@@ -42,7 +42,9 @@ def elided(at: Position | None) -> Fault:
 
 def _is_resource(op: ir.OpView) -> bool:
     try:
-        ir.DenseResourceElementsAttr(op.attributes["value"])
+        if isinstance(value := op.attributes["value"], ir.DenseElementsAttr):
+            return False  # a cast that fails prints every value in its message
+        ir.DenseResourceElementsAttr(value)
     except (ValueError, TypeError):  # the latter, as the bindings have no class for complex values
         return False
     return True

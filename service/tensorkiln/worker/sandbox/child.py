@@ -9,9 +9,12 @@ import time
 from functools import cache
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from tensorkiln.compiler import mlir
 from tensorkiln.compiler.pipeline import build
 from tensorkiln.compiler.workshop import Workshop
+from tensorkiln.schema.model import Input, Record
 from tensorkiln.schema.problem import Fault
 from tensorkiln.toolchain import installed_compilers
 from tensorkiln.worker.sandbox.confinement import Confinement, shortfall
@@ -23,8 +26,10 @@ def warm_up() -> None:
     """Do once, before any fork, what every build would repeat."""
     mlir.context()
     installed_compilers()
-    Order.model_rebuild()
-    Outcome.model_rebuild()
+    models: list[type[BaseModel]] = [Input, Record]
+    for model in models:  # each is otherwise built on its first use
+        model.model_rebuild()
+        models += model.__subclasses__()
     _confinement()
 
 

@@ -66,7 +66,7 @@ class Sandbox:
                 stdin=theirs.fileno(),
                 # numpy's BLAS would start threads on import, and threads do not survive a fork.
                 env=environment | {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"},
-                start_new_session=True,
+                process_group=0,  # not a session, which Linux would schedule as our equal
             )
         if not self._requests.recv(1):
             raise fault("internal_error", "the compilers could not be loaded")
