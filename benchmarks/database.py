@@ -93,11 +93,11 @@ def load(folder, postgres):
 
         def compile_all():
             for _ in range(JOBS):
-                server.compile(adder(), emit="stablehlo").raise_for_status()
+                server.compile(adder()).raise_for_status()
 
         api = during(lambda: time.sleep(IDLE_SECONDS))
         server.start_worker(slots=2)
-        server.compile(adder(), emit="stablehlo").raise_for_status()
+        server.compile(adder()).raise_for_status()
         both, busy = during(lambda: time.sleep(IDLE_SECONDS)), during(compile_all)
     rates = [[each / spell[-1] for each in spell[:-1]] for spell in (api, both)]
     lines = {

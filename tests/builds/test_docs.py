@@ -16,7 +16,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | r
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("page", ["tutorial", "build-systems", "cli", "sdk"])
+@pytest.mark.parametrize("page", ["tutorial", "build-systems", "cli", "sdk", "speed"])
 def test_a_page_s_commands_work(page, run, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for tool in ("make", "cmake", "gcc"):
