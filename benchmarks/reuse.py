@@ -3,7 +3,6 @@
 import sys
 import tempfile
 import time
-import warnings
 from pathlib import Path
 from statistics import median
 
@@ -72,7 +71,6 @@ def changed_layer(server, layer):
 
 
 def main():
-    warnings.filterwarnings("ignore", "os.fork")  # JAX's threads are idle whenever we do
     equivalent, weights, overhead = {}, {}, {}
     with service() as server:
         columns = ("Miss", "Other text", "Over the pipeline alone", "Miss / other text")

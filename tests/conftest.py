@@ -16,7 +16,7 @@ def pytest_runtest_makereport(item):
     """CI installs everything, so there a skip would hide a broken check."""
     report = yield
     if report.skipped and os.environ.get("CI") == "true" and "may_skip" not in item.keywords:
-        report.outcome, report.longrepr = "failed", f"in CI, {report.longrepr[2]}"
+        report.outcome, report.longrepr = "failed", f"in CI, {report.longrepr}"
     return report
 
 

@@ -188,3 +188,18 @@ def test_one_call_builds_many_files_for_many_targets_past_one_that_fails(server,
 def test_outputs_that_would_collide_are_refused(files, targets, pattern, cause):
     with pytest.raises(ArgumentError, match=cause):
         plan_outputs([*map(Path, files)], targets, pattern)
+
+
+def test_one_timeout_covers_every_output_and_each_failure_names_its_own(server, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.hlo").write_text(slow())
+    arguments = ["a.hlo", "b.hlo", "-t", TARGET, "-o", "out/{name}.kiln", "--timeout=0", "--json"]
+    ran = server.kiln("compile", *arguments, cwd=tmp_path)
+    failures = json.loads("[" + ran.stdout.replace("}\n{", "},{") + "]")
+    for failure in failures:
+        server.http.post(f"/v1/jobs/{failure['detail'].split()[1]}/cancel").raise_for_status()
+    assert (ran.returncode, [each["output"] for each in failures]) == (
+        5,
+        ["out/a.kiln", "out/b.kiln"],
+    )
+    assert not (tmp_path / "out").exists()

@@ -95,7 +95,7 @@ def test_a_choice_that_fails_to_compile_falls_back(compiler, tuned):
     shelf = Shelf(with_choice(built, "im2col") | kernels)
     bundle = compiler.emit(TEXT, emit="bundle", optimize="tune", shelf=shelf)
     tuning, notes = tuning_of(bundle)
-    assert (tuning.chosen, "since im2col failed" in notes) == ([], True)
+    assert (tuning.chosen, "with im2col failed" in notes) == ([], True)
     assert_same_values(load(bundle)(*ARGUMENTS), convolve_thrice(*ARGUMENTS), 1e-4)
 
 

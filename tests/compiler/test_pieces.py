@@ -54,15 +54,13 @@ def test_pieces_may_go_in_any_number(compiler):
         assert compiler.emit(text, shelf=Shelf(kernels)) == cold
 
 
-def test_a_build_that_fails_in_pieces_is_made_in_one_and_then_kept_whole(compiler):
+def test_a_build_that_fails_in_pieces_is_made_in_one(compiler):
     layers, arguments = chain(3, 4, 5)
     compiler.emit(text := stablehlo_of(layers, *arguments), shelf=(full := Shelf()))
     shelf = Shelf({key: b"?" for key, piece in full.items() if piece.startswith(b"ML\xefR")})
     shelf.is_spoilt = True
     module = compiler.emit(text, shelf=shelf)
     assert_same_values(load(module)(*arguments), layers(*arguments))
-    shelf.is_spoilt = False
-    assert (compiler.emit(text, shelf=shelf), compiler.last.is_equivalent) == (module, True)
 
 
 def with_weights(seed):

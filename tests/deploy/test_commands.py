@@ -73,6 +73,7 @@ def container_host(folder, stores, given):
     postgres, s3 = stores
     of_image = dict(pair.split("=") for pair in dict(STEPS)["ENV"].split())
     places = {"KILN_DATABASE_URL": new_postgres_database(postgres.url), "AWS_ENDPOINT": s3.url}
+    places["KILN_BLOB_URL"] = f"{given['KILN_BLOB_URL']}/{folder.name}"
     credentials = {name: S3_ENVIRONMENT[name] for name in S3_ENVIRONMENT if "KEY" in name}
     machine = Machine(folder, of_image | given | places | credentials)
     with machine.processes:
@@ -80,6 +81,7 @@ def container_host(folder, stores, given):
 
 
 def test_compose(stores, tmp_path):
+    """Not marked `system`, so that the usual run meets PostgreSQL and S3 wherever it can."""
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
     api, worker = services["api"], services["worker"]
     is_ready = api["healthcheck"]["test"][1:]

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tensorkiln.settings import Settings
 from tensorkiln.store.database import Database
+from tests.support.building import XLA
 from tests.support.programs import ROOT, SYNTAX_ERROR, adder
 from tests.support.server import TARGET, Server, eventually
 
@@ -101,6 +102,12 @@ def test_a_compile_is_held_to_its_output_limit(server):
     text = f"HloModule big\nENTRY main {{ ROOT c = s32[30000] constant({{{values}}}) }}"
     problem = lower(server, text).json()
     assert (problem["status"], problem["code"]) == (422, "compile_output_too_large")
+
+
+def test_a_kept_copy_of_the_artifact_does_not_count_against_its_limit(server):
+    values = ",".join(str(pow(7, n, 2**31 - 1)) for n in range(12_000))
+    text = f"HloModule big\nENTRY main {{ ROOT c = s32[12000] constant({{{values}}}) }}"
+    assert 50_000 < len(server.compile(text, target=XLA).raise_for_status().content) < 100_000
 
 
 def test_a_stalled_upload_is_refused_and_its_connection_closed(server):

@@ -237,9 +237,9 @@ def test_eviction_spares_what_a_later_version_s_build_reads(books):
 def test_the_wrong_blob_store_is_neither_verified_nor_backed_up(books, tmp_path):
     books.new_blob()
     astray = Storage(books.settings.model_copy(update={"blob_url": (tmp_path / "no").as_uri()}))
-    with pytest.raises(ArgumentError, match="not the blob store"):
+    with pytest.raises(ArgumentError, match="not been used together"):
         verify(astray)
-    with pytest.raises(ArgumentError, match="not the blob store"):
+    with pytest.raises(ArgumentError, match="not been used together"):
         back_up(astray, tmp_path / "backup")
     assert books.storage.blobs.usage() == (1, BLOB_BYTES)
     assert not (tmp_path / "backup").exists()
@@ -255,6 +255,12 @@ def test_the_wrong_blob_store_is_served_only_once_it_is_adopted(books, tmp_path)
 
     for command in (["worker"], ["serve", "--port=0"]):
         refused = kiln(*command)
-        assert (refused.returncode, "not the blob store" in refused.stderr) == (2, True)
+        assert (refused.returncode, "not been used together" in refused.stderr) == (2, True)
     assert f"lost {lost}" in kiln("admin", "verify", "--adopt").stdout
-    Storage(books.settings.model_copy(update={"blob_url": astray[3]})).check()
+    Storage(books.settings.model_copy(update={"blob_url": astray[3]})).pair()
+
+
+def test_a_new_database_does_not_take_over_another_service_s_blobs(books, tmp_path):
+    blob_url = (books.settings.data_dir / "blobs").as_uri()
+    with pytest.raises(ArgumentError, match="not been used together"):
+        Storage(new_settings(tmp_path / "other", blob_url=blob_url)).pair()

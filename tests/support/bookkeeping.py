@@ -43,7 +43,7 @@ class Books:
     def __init__(self, settings):
         self.settings = settings
         self.storage = Storage(settings)
-        self.storage.check()
+        self.storage.pair()
         self.database = self.storage.database
         self.engine = Engine(self.database)
         self.builds = Builds(self.storage, self.engine)

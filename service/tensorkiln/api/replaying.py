@@ -1,5 +1,7 @@
 """The shortest path of a cache hit: past the access gate, and short of the router."""
 
+import hashlib
+
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -43,8 +45,9 @@ async def _replayed(request: Request, body: Body) -> Response | None:
     scope["body"] = body
     if not (digest := await body.digest_if_small()):
         return None
-    kind = request.headers.get("content-type")
-    asked = (caller_of(request).project, scope["query_string"], kind, digest)
+    # A digest, so that what is kept does not grow with the headers.
+    named = (caller_of(request).project, scope["query_string"], request.headers.get("content-type"))
+    asked = hashlib.sha256(repr((named, digest)).encode()).digest()
     replays = await service.current_replays()
     if reply := replays.find(asked):
         service.metrics.hits.inc()

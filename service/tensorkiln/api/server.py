@@ -47,7 +47,7 @@ def serve(settings: Settings) -> None:
         check_confinement(settings, is_shared=True)
     service = Service(settings)
     with suppress(BaseError):  # it may start while the blob store is away; /readyz asks again
-        service.storage.check()
+        service.storage.pair()
     if not is_loopback(settings.host) and not service.tokens.any_exist():
         raise ArgumentError(
             f"listening on {settings.host} needs a token first: "

@@ -15,6 +15,7 @@ from tensorkiln.atomic import atomic_output
 from tensorkiln.cli.outputs import Output, is_config
 from tensorkiln.cli.terminal import print_json, progress, read_config
 from tensorkiln.client.administration import target_field
+from tensorkiln.client.exchange import Deadline
 from tensorkiln.client.synchronous import Client, Job
 from tensorkiln.client.upload import printable, uploads_of
 from tensorkiln.errors import (
@@ -33,21 +34,34 @@ Target = str | dict[str, Any] | PinnedTag
 Show = Callable[[str, str], None]
 
 
+class Command:
+    """What the outputs of one call share."""
+
+    def __init__(self, client: Client, arguments: argparse.Namespace) -> None:
+        self.client, self.arguments = client, arguments
+        self.is_local: bool = arguments.local
+        """Also once the server has been given up on."""
+        self._deadline = Deadline(arguments.timeout)
+
+    @property
+    def timeout(self) -> float | None:
+        return None if self.arguments.timeout is None else self._deadline.remaining
+
+
 class Build:
-    def __init__(
-        self, client: Client, arguments: argparse.Namespace, output: Output, options: dict[str, Any]
-    ) -> None:
-        self._client, self._arguments, self._options = client, arguments, options
+    def __init__(self, command: Command, output: Output, options: dict[str, Any]) -> None:
+        self._command, self._options = command, options
+        self._client, self._arguments = command.client, command.arguments
         self.output = output
         given = read_config(output.target) if is_config(output.target) else output.target
         self._target: Target = target_field(given)
-        if arguments.lock:
-            self._target = _apply_lock(arguments.lock, self._target, options)
+        if lock := self._arguments.lock:
+            self._target = _apply_lock(lock, self._target, options)
         self._job: Job | None = None
 
     def start(self) -> None:
         """Submit it without waiting, so that the server works on several at once."""
-        if not self._arguments.local:
+        if not self._command.is_local:
             with self._asking_the_server():
                 self._job = self._submit()
 
@@ -58,6 +72,7 @@ class Build:
         if self._arguments.output == "-":
             sys.stdout.buffer.write(artifact.content)
             return
+        path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix.lower() in EMIT_BY_EXTENSION:
             artifact.save(path)
         else:
@@ -72,12 +87,14 @@ class Build:
 
     def _submit(self) -> Job:
         target = _as_served(self._client, self._target)
-        return self._client.submit(self.output.files, target, **self._options)
+        return self._client.submit(
+            self.output.files, target, timeout=self._command.timeout, **self._options
+        )
 
     def _from_the_server(self, show: Show) -> Artifact | None:
-        timeout = self._arguments.timeout
+        timeout = self._command.timeout
         is_watched = sys.stderr.isatty() and timeout is None
-        if self._job or not self._arguments.local:
+        if self._job or not self._command.is_local:
             with self._asking_the_server():
                 if not (self._job or is_watched):
                     files, target = self.output.files, _as_served(self._client, self._target)
@@ -114,7 +131,7 @@ class Build:
             if not self._arguments.fallback_local:
                 raise
             warnings.warn(f"{error}; compiling here instead", stacklevel=1)
-            self._arguments.local = True  # for the other outputs too, or each would wait on it
+            self._command.is_local = True
 
     @contextmanager
     def _naming_the_lock(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, get_args
 
-from tensorkiln.cli.building import Build
+from tensorkiln.cli.building import Build, Command
 from tensorkiln.cli.failures import report
 from tensorkiln.cli.outputs import plan_outputs
 from tensorkiln.cli.terminal import seconds, with_client
@@ -66,8 +66,9 @@ def _compile(client: Client, arguments: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if arguments.output == "-" and arguments.json:
         raise ArgumentError("-o - and --json would both write to standard output")
+    command = Command(client, arguments)
     builds = [
-        Build(client, arguments, output, _options(arguments, output.path))
+        Build(command, output, _options(arguments, output.path))
         for output in plan_outputs(arguments.files, arguments.target, arguments.output)
     ]
     try:
@@ -91,8 +92,8 @@ def _build_all(builds: list[Build], as_json: bool) -> list[int]:
         except UnreachableError:
             raise
         except (KilnError, OSError) as error:
-            codes[build] = report(error, as_json)
-            print(f"kiln: {printable(build.output.path)} was not built", file=sys.stderr)
+            codes[build] = report(error, as_json, output=(name := printable(build.output.path)))
+            print(f"kiln: {name} was not built", file=sys.stderr)
     return list(codes.values())
 
 

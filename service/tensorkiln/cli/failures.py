@@ -25,7 +25,7 @@ EXIT_CODES: list[tuple[type[BaseException], int]] = [
 UNFORESEEN = 70
 
 
-def report(error: BaseException, as_json: bool) -> int:
+def report(error: BaseException, as_json: bool, **about: str) -> int:
     code = next((code for kind, code in EXIT_CODES if isinstance(error, kind)), UNFORESEEN)
     if code == UNFORESEEN:
         traceback.print_exception(error)
@@ -36,9 +36,13 @@ def report(error: BaseException, as_json: bool) -> int:
         notes = getattr(error, "__notes__", [])
         print(f"kiln: error: {_message(error)}", *notes, sep="\n", file=sys.stderr)
     if as_json and isinstance(error, errors.ServiceError):
-        print(error.problem.model_dump_json(indent=2, exclude_none=True))
+        print(
+            json.dumps(about | error.problem.model_dump(mode="json", exclude_none=True), indent=2)
+        )
     elif as_json:
-        print(json.dumps({"code": type(error).__name__, "detail": _message(error)}, indent=2))
+        print(
+            json.dumps(about | {"code": type(error).__name__, "detail": _message(error)}, indent=2)
+        )
     return code
 
 

@@ -1,6 +1,7 @@
 """kiln jobs"""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import get_args
 
@@ -18,7 +19,9 @@ def define(parser: argparse.ArgumentParser) -> None:
     listing.add_argument("--limit", type=int, default=50)
     log.add_argument("-f", "--follow", action="store_true", help="keep on until the job ends")
     reproducer = add("reproducer", _reproducer)
-    reproducer.add_argument("-o", "--output", metavar="ZIP", type=Path, required=True)
+    reproducer.add_argument(
+        "-o", "--output", metavar="ZIP", type=Path, required=True, help="- for stdout"
+    )
     others = (add("show", _show), add("cancel", _cancel), add("explain", _explain))
     for command in (log, reproducer, *others):
         command.add_argument("id")
@@ -71,6 +74,9 @@ def _explain(client: Client, arguments: argparse.Namespace) -> None:
 def _reproducer(client: Client, arguments: argparse.Namespace) -> None:
     """save a job's sources and target, with a script that compiles them with no server"""
     content = client.get_job(arguments.id).reproducer()
+    if arguments.output == Path("-"):
+        sys.stdout.buffer.write(content)
+        return
     with atomic_output(arguments.output) as file:
         file.write(content)
     if arguments.json:

@@ -22,7 +22,7 @@ def is_config(target: str) -> bool:
 
 
 def plan_outputs(files: list[Path], targets: list[str], pattern: str) -> list[Output]:
-    """With {name}, each file is a program of its own. A pattern's folders are made."""
+    """With {name}, each file is a program of its own. Only a pattern's folders may be new."""
     targets = list(dict.fromkeys(targets))
     if len(targets) > 1 and _TARGET not in pattern:
         raise ArgumentError(f"with several targets, OUT must hold {_TARGET}")
@@ -39,11 +39,9 @@ def plan_outputs(files: list[Path], targets: list[str], pattern: str) -> list[Ou
         if clash := taken.get(real := output.path.resolve()):
             raise ArgumentError(f"{output.path} {clash}")
         taken[real] = f"would be written for both {output.files[0]} and another file"
-    for output in outputs:
-        if output.path != Path(pattern):
-            output.path.parent.mkdir(parents=True, exist_ok=True)
-        elif not output.path.parent.is_dir():
-            raise OSError(errno.ENOENT, "No such folder", str(output.path.parent))
+    folder = Path(pattern).parent
+    if outputs[0].path == Path(pattern) and not folder.is_dir():
+        raise OSError(errno.ENOENT, "No such folder", str(folder))
     return outputs
 
 

@@ -65,10 +65,17 @@ class AsyncClient:
         return await self._run_or_abandon(compilation.result(timeout), compilation)
 
     async def submit(
-        self, source: Sources, target: TargetLike, **options: Unpack[CompileOptions]
+        self,
+        source: Sources,
+        target: TargetLike,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[CompileOptions],
     ) -> "AsyncJob":
         compilation = Compilation(self._connection, source, target, options)
-        return AsyncJob(self, await self._run_or_abandon(compilation.submit(), compilation))
+        return AsyncJob(
+            self, await self._run_or_abandon(compilation.submit(timeout=timeout), compilation)
+        )
 
     async def server_info(self) -> ServerInfo:
         return await self._run(self._protocol.server_info())

@@ -71,10 +71,16 @@ class Client:
         return self._run_or_abandon(compilation.result(timeout), compilation)
 
     def submit(
-        self, source: Sources, target: TargetLike, **options: Unpack[CompileOptions]
+        self,
+        source: Sources,
+        target: TargetLike,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[CompileOptions],
     ) -> "Job":
+        """`timeout` bounds the retries, as when the project's queue is full."""
         compilation = Compilation(self._connection, source, target, options)
-        return Job(self, self._run_or_abandon(compilation.submit(), compilation))
+        return Job(self, self._run_or_abandon(compilation.submit(timeout=timeout), compilation))
 
     def server_info(self) -> ServerInfo:
         return self._run(self._protocol.server_info())

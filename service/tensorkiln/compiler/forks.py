@@ -3,6 +3,7 @@
 import os
 import signal
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -31,7 +32,10 @@ class Forked:
 def in_fork(work: Callable[[], bytes], seconds: float | None = None) -> Forked:
     with tempfile.TemporaryFile() as value, tempfile.TemporaryFile() as said:
         parent = os.getpid()
-        if (pid := os.fork()) == 0:
+        # JAX warns of any fork once it has threads. They are idle, and no work here calls XLA.
+        with warnings.catch_warnings(action="ignore"):
+            pid = os.fork()
+        if pid == 0:
             try:
                 die_with_parent(parent, signal.SIGKILL)
                 os.dup2(said.fileno(), 2)

@@ -91,8 +91,8 @@ def _build(
             backend.tune(program, inputs)
     with watch.stage("codegen"), suggesting_shapes(program.signature):
         file = _emit(spec, program, backend, folder)
-    if backend.tuning and (caveat := backend.tuning.caveat):
-        program.notes.append(note(caveat))
+    if backend.tuning:
+        program.notes += map(note, backend.tuning.caveats)
     verification = None
     if verifier:
         with watch.stage("verify"):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from tensorkiln.jobs.engine import Engine
-from tensorkiln.jobs.fairness import next_build
+from tensorkiln.jobs.fairness import next_build, waiting_among
 from tensorkiln.jobs.tallies import Tallies
 from tensorkiln.schema.build import BuildResult, BuildSpec
 from tensorkiln.schema.job import State
@@ -77,7 +77,10 @@ class Builds:
 
     def claim(self, queue: str, worker: str, served: Collection[str] = ()) -> Claim | None:
         """For an entry of `queue`, start the build whose turn it is there or on another served."""
-        while build_id := next_build(self._database, sorted({queue, *served})):
+        queues = sorted({queue, *served})
+        while waiting := waiting_among(self._database, queues):
+            if not (build_id := next_build(self._database, waiting)):
+                continue
             with self._locked(build_id) as change:
                 build = change.build
                 if build.state != "queued":
@@ -85,7 +88,7 @@ class Builds:
                 hold = Hold(build_id, worker, build.attempts + 1)
                 change.enter("running", worker=worker, attempts=hold.attempt, started_at=now())
                 job_id = change.first_job()
-                if build.queue != queue:  # the entry's own build still needs one
+                if build.queue != queue and queue in waiting:  # that build still needs an entry
                     self._engine.enqueue(change.connection, "replacement", queue)
                     change.topics.add(queue_topic(queue))
             self.tallies.time("queue", max(0, (now() - build.queued_at).total_seconds()))

@@ -16,7 +16,7 @@ LOOK_BACK = 10_000
 
 def explain_miss(database: Database, project: str, job: Job) -> Explanation:
     job_id, cache, name = job.status.id, job.status.cache, job.labels.filenames[0]
-    if cache != "miss":
+    if cache in ("hit", "joined"):
         how = "shared another job's compile" if cache == "joined" else "was met from the cache"
         return Explanation(job=job_id, cache=cache, summary=f"this job {how}")
     earlier = (

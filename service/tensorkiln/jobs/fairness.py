@@ -27,11 +27,7 @@ def waiting_among(database: Database, queues: Collection[str]) -> list[str]:
 
 def next_build(database: Database, queues: Collection[str]) -> str | None:
     """The first in line over all the queues. It is not locked, so another worker may take it."""
-    heads = [
-        head
-        for queue in waiting_among(database, queues)
-        for head in database.read(_next_build(), {"queue": queue})
-    ]
+    heads = [head for queue in queues for head in database.read(_next_build(), {"queue": queue})]
     return min(heads, key=_place_in_line).id if heads else None
 
 

@@ -1,7 +1,6 @@
 """Which workers are alive, and what becomes of builds when none that can serve them is."""
 
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,7 +8,6 @@ import sqlalchemy as sa
 
 from tensorkiln.jobs.builds import Builds, queue_topic
 from tensorkiln.jobs.engine import Engine
-from tensorkiln.jobs.fairness import waiting_among
 from tensorkiln.jobs.keys import local_builders
 from tensorkiln.schema.job import LIVE_STATES
 from tensorkiln.schema.problem import fault
@@ -98,9 +96,6 @@ class Fleet:
         lines = sa.select(builds.c.queue, sa.func.count(), sa.func.min(builds.c.queued_at))
         rows = self._database.read(lines.where(builds.c.state == "queued").group_by("queue"))
         return {queue: Line(count, since) for queue, count, since in rows}
-
-    def among(self, queues: Collection[str]) -> list[str]:
-        return waiting_among(self._database, queues)
 
     def replace_lost_entries(self, queue: str, waiting: int) -> None:
         """An entry is lost when a worker takes it, and dies or is cut off before it can claim."""

@@ -20,8 +20,9 @@ def request_key(project: str, spec: BuildSpec) -> str:
     return digest_of([project, spec.stored()])
 
 
-def piece_key(project: str, key: str) -> str:
-    return PIECE_PREFIX + digest_of([project, key])
+def piece_key(project: str, target: Target, key: str) -> str:
+    """A piece serves one config, so that purging a config leaves none that it would use."""
+    return PIECE_PREFIX + digest_of([project, target.config, key])
 
 
 def queue_for(target: Target, toolchain: str | None) -> str:

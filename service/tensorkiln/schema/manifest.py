@@ -42,19 +42,24 @@ class Tuning(Record):
     timed_on: str | None = None
     """`target`, or the CPU that stood in for it."""
     trials: list[Trial] = []
+    is_cut_short: bool = False
     skipped: str | None = None
     """Why nothing was timed."""
 
     @property
-    def caveat(self) -> str | None:
+    def caveats(self) -> list[str]:
         if self.skipped:
-            return f"not tuned, and built with the defaults: {self.skipped}"
-        if self.timed_on == "target":
-            return None
-        return (
+            return [f"not tuned, and built with the defaults: {self.skipped}"]
+        on_kin = (
             "this target cannot run on the worker, so tuning checked and timed its candidates on "
             f"{self.timed_on}, the nearest kin that can"
         )
+        late = "tuning ran out of its share of the compile time limit before it had tried all"
+        return [
+            text
+            for text, holds in ((on_kin, self.timed_on != "target"), (late, self.is_cut_short))
+            if holds
+        ]
 
 
 class Stage(Record):

@@ -38,22 +38,26 @@ class Objects:
     def mark(self, mark: str) -> None:
         self._write(f"{_MARKS}/{mark}", b"")
 
-    def has_mark(self, mark: str) -> bool:
-        return self._exists(f"{_MARKS}/{mark}")
+    def marks(self) -> set[str]:
+        return {each["path"].rpartition("/")[2] for each in self._store.list(_MARKS).collect()}
 
     def read(self, name: str) -> Iterator[memoryview]:
         """Raises `KeyError` for a name that is not there."""
         try:
             if self._folder:  # obstore reads a file in small steps, several times slower
                 with (self._folder / _path(name)).open("rb") as file:
-                    yield from map(memoryview, iter(lambda: file.read(CHUNK), b""))
+                    while content := file.read(CHUNK):
+                        yield memoryview(content)
             else:
-                yield from map(memoryview, self._store.get(_path(name)).stream(CHUNK))
+                for chunk in self._store.get(_path(name)).stream(CHUNK):
+                    yield memoryview(chunk)
         except (FileNotFoundError, NotFoundError):
             raise KeyError(name) from None
 
     def exists(self, name: str) -> bool:
-        return self._exists(_path(name))
+        with suppress(FileNotFoundError, NotFoundError):
+            return bool(self._store.head(_path(name)))
+        return False
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError, NotFoundError):
@@ -77,11 +81,6 @@ class Objects:
             # obstore renames the file into place, but syncs neither it nor its folders.
             for each in (Path(path), *Path(path).parents):
                 _fsync(self._folder / each)
-
-    def _exists(self, path: str) -> bool:
-        with suppress(FileNotFoundError, NotFoundError):
-            return bool(self._store.head(path))
-        return False
 
 
 def _open(url: str) -> ObjectStore:

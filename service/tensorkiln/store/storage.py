@@ -19,8 +19,8 @@ class Storage:
         self.blobs = Blobs(settings, self.database)
         self.bus = open_bus(self.database)
 
-    def check(self) -> None:
-        """Raise unless the database and its own blob store answer."""
+    def pair(self) -> None:
+        """Raises unless the database and the blob store answer, and are or can become a pair."""
         pair(self.database, self.blobs.objects)
 
     def spool(self, limit: int | None = None) -> Spool:

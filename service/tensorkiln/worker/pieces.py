@@ -31,7 +31,7 @@ class Pieces:
 
     def lend(self, keys: Collection[str]) -> Iterator[tuple[str, IO[bytes]]]:
         """Those that are stored, and whole. Each file is open until the next is asked for."""
-        asked = {piece_key(self._project, key): key for key in keys}
+        asked = {self._key(key): key for key in keys}
         for file, stored in self._cache.find_files(asked, builder_of(self._spec.target)).items():
             with suppress(BlobLost), closing(self._storage.spool()) as content:
                 self._storage.blobs.fetch(file.sha256, content)
@@ -56,13 +56,16 @@ class Pieces:
             if pack.namelist():
                 self._add(_PACK, content.rewound(), pack.namelist(), result)
 
+    def _key(self, key: str) -> str:
+        return piece_key(self._project, self._spec.target, key)
+
     def _add(self, name: str, content: IO[bytes], keys: list[str], result: BuildResult) -> None:
         sha256 = hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()
         file = BuiltFile(name=name, sha256=sha256, size=content.seek(0, os.SEEK_END))
         self._storage.blobs.put(sha256, content)
         self._cache.add(
             self._project,
-            [piece_key(self._project, key) for key in keys],
+            [self._key(key) for key in keys],
             builder_of(self._spec.target),
             self._spec,
             BuildResult(files=[file], signature=result.signature, compiler=result.compiler),

@@ -5,12 +5,14 @@ import secrets
 import signal
 import socket
 import threading
+from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from tensorkiln.jobs import fleet
 from tensorkiln.jobs.builds import Builds
 from tensorkiln.jobs.engine import Engine
+from tensorkiln.jobs.fairness import waiting_among
 from tensorkiln.jobs.keys import local_builders
 from tensorkiln.jobs.upkeep import repeating
 from tensorkiln.settings import Settings
@@ -31,7 +33,7 @@ def run_worker(settings: Settings) -> None:
 
     worker = f"{socket.gethostname()}-{secrets.token_hex(4)}"
     storage = Storage(settings)
-    storage.check()
+    storage.pair()
     engine = Engine(storage.database)
     builds = Builds(storage, engine)
     workers = fleet.Fleet(storage, engine, builds)
@@ -39,7 +41,12 @@ def run_worker(settings: Settings) -> None:
     with workspace(storage.scratch_dir) as folder:
         runner = Runner(worker, settings, storage, builds, folder)
         queues = Queues(
-            storage.database, worker, local_builders(), settings.workers, runner.run, workers.among
+            storage.database,
+            worker,
+            local_builders(),
+            settings.workers,
+            runner.run,
+            partial(waiting_among, storage.database),
         )
 
         def on_topic(topic: str) -> None:

@@ -42,7 +42,7 @@ _HEADERS = {
 async def compile_program(request: Request) -> Response:
     """Compile a program and wait for its artifact."""
     service = service_of(request)
-    with body_of(request) as body:
+    with body_of(request) as body:  # which frees the upload before the wait
         intake = await read_request(request, body)
         if hit := await compiling.look_up(service, intake):
             reply = respond(request, hit.download, _headers(intake, hit.entry.job_id or "", "hit"))

@@ -28,7 +28,7 @@ def check_readiness(request: Request) -> str:
     service = service_of(request)
     try:
         slots = service.fleet.roster().slots
-        service.storage.check()
+        service.storage.pair()
     except Exception as error:
         log.warning("not ready: %s", cause_of(error))
         raise fault("not_ready", "the database or the blob store does not answer") from None

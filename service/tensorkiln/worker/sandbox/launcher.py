@@ -24,6 +24,7 @@ from tensorkiln.worker.sandbox import verdict
 from tensorkiln.worker.sandbox.exchange import (
     ASKING,
     FOUND,
+    KEPT,
     KEY,
     ORDER_FILE,
     OUTCOME_FILE,
@@ -35,6 +36,7 @@ from tensorkiln.worker.sandbox.exchange import (
 LOG_LIMIT = 1 << 16
 _TAIL = 1 << 13
 _MOST_STAGES = 500
+_MOST_ANSWERS = 100
 _MOST_OUTCOME_BYTES = 16 << 20
 _MOST_WANTED_BYTES = 1 << 20
 _CHECK_SECONDS = 0.5
@@ -74,7 +76,7 @@ class Sandbox:
     def spawn(self, order: Order, folder: Path) -> "Child":
         """Start a build whose sources are already in `folder`."""
         (folder / ORDER_FILE).write_text(order.model_dump_json(), "utf-8")
-        given_bytes = _bytes_in(folder)
+        given_bytes = _bytes_in(folder)[0]
         control, their_control = socket.socketpair()
         stages, their_stages = os.pipe()
         output, their_output = os.pipe()
@@ -112,10 +114,12 @@ class Child:
     ) -> None:
         self._limits, self._folder = order.limits, folder
         self._control, self._stages, self._output = control, stages, output
-        self._answers = answers
+        self._answers, self._answers_left = answers, _MOST_ANSWERS
+        os.set_blocking(answers, False)
         self._killed = False
         self._broken_limit: Fault | None = None
-        self._most_bytes = given_bytes + order.limits.output_bytes
+        self._given_bytes = given_bytes
+        self._deadline = time.monotonic() + order.limits.seconds - order.limits.seconds_spent
         self._stages_left = _MOST_STAGES
         self._stage, self._tail, self._logged = "start", "", 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -139,7 +143,7 @@ class Child:
             raise Interrupted
         if int(status) or not (self._folder / OUTCOME_FILE).exists():
             raise verdict.died(int(status), self._stage, self._tail, self._limits)
-        if _bytes_in(self._folder) > self._most_bytes:
+        if self._wrote_too_much():
             raise verdict.wrote_too_much(self._stage, self._limits)
         with open_result(self._folder, OUTCOME_FILE) as file:
             outcome = Outcome.model_validate_json(file.read(_MOST_OUTCOME_BYTES))
@@ -150,7 +154,6 @@ class Child:
 
     def _follow(self, on_event: OnEvent, lend: Lend) -> bytes:
         """Relay events until the child is gone, and return its exit code as text."""
-        deadline = time.monotonic() + self._limits.seconds - self._limits.seconds_spent
         next_check = 0.0
         status = b""
         with selectors.DefaultSelector() as selector:
@@ -170,8 +173,13 @@ class Child:
                 moment = time.monotonic()
                 if moment >= next_check and not (self._killed or status or self._has_ended()):
                     next_check = moment + _CHECK_SECONDS
-                    self._enforce_limits(is_overdue=moment >= deadline)
+                    self._enforce_limits(is_overdue=moment >= self._deadline)
         return status
+
+    def _wrote_too_much(self) -> bool:
+        """Pieces may repeat the artifact, so they are held to the limit apart from it."""
+        others, pieces = _bytes_in(self._folder)
+        return max(others - self._given_bytes, pieces) > self._limits.output_bytes
 
     def _has_ended(self) -> bool:
         try:
@@ -183,30 +191,36 @@ class Child:
     def _enforce_limits(self, is_overdue: bool) -> None:
         if is_overdue:
             self._broken_limit = verdict.timed_out(self._stage, self._limits)
-        elif _bytes_in(self._folder) > self._most_bytes:
+        elif self._wrote_too_much():
             self._broken_limit = verdict.wrote_too_much(self._stage, self._limits)
         if self._broken_limit:
             self.kill()
 
     def _announce(self, names: bytes, on_event: OnEvent, lend: Lend) -> None:
-        for name in names.decode(errors="replace").replace("\0", "").split()[: self._stages_left]:
-            self._stages_left -= 1
+        for name in names.decode(errors="replace").replace("\0", "").split():
             if name == ASKING:
                 self._answer(lend)
-            else:
-                self._stage = name[:64]
+            elif self._stages_left:
+                self._stage, self._stages_left = name[:64], self._stages_left - 1
                 on_event("stage", self._stage)
 
     def _answer(self, lend: Lend) -> None:
+        if self._answers_left:
+            self._answers_left -= 1
+            asked_at = time.monotonic()
+            self._lend(lend)
+            self._deadline += time.monotonic() - asked_at  # a slow store is no fault of the program
+        with suppress(BrokenPipeError, BlockingIOError):
+            os.write(self._answers, b"!")
+
+    def _lend(self, lend: Lend) -> None:
         with open_result(self._folder, WANTED_FILE) as file:
             keys = re.findall(KEY, file.read(_MOST_WANTED_BYTES).decode(errors="replace"))
         for key, content in lend(keys):
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as copy:
                 shutil.copyfileobj(content, copy)
-                self._most_bytes += copy.tell()
+                self._given_bytes += copy.tell()
             os.replace(copy.name, self._folder / (FOUND + key))
-        with suppress(BrokenPipeError):
-            os.write(self._answers, b"!")
 
     def _log(self, text: str, on_event: OnEvent) -> None:
         self._tail = (self._tail + text)[-_TAIL:]
@@ -216,13 +230,14 @@ class Child:
             on_event("log", text if len(text) <= room else f"{text[:room]}\n[log cut here]\n")
 
 
-def _bytes_in(folder: Path) -> int:
-    total = 0
+def _bytes_in(folder: Path) -> tuple[int, int]:
+    """In all but the pieces that a child has kept, and in those."""
+    totals = [0, 0]
     for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(OSError):  # the child removes its temporary files as it goes
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total
+                totals[name.startswith(KEPT)] += os.lstat(os.path.join(parent, name)).st_size
+    return totals[0], totals[1]
 
 
 def open_result(folder: Path, name: str) -> BufferedReader:

@@ -27,5 +27,5 @@ class FolderShelf:
 
     def _write(self, name: str, content: bytes) -> None:
         """A fork may be killed at any moment, and its parent goes on."""
-        (partial := self._folder / "partial").write_bytes(content)
+        (partial := self._folder / f"{KEPT}partial").write_bytes(content)
         partial.replace(self._folder / name)

@@ -56,7 +56,7 @@ class IreeBackend:
         run_passes(program, [*NUMERIC_PASSES, *STRUCTURAL_PASSES, simplify])
 
     def hurry(self) -> None:
-        self._recipe = recipes.FAST if self.device == "cpu" else ()
+        self._recipe = ("fast",) if self.device == "cpu" else ()
 
     def tune(self, program: Program, inputs: Sequence[Array] | None) -> None:
         self._label(program.function)
@@ -72,15 +72,14 @@ class IreeBackend:
     def emit_module(self, program: Program, out: Path) -> None:
         self._label(program.function)
         key = key_of("module", key_of_program(program), *self._device.flags, *self._recipe)
-        # Empty for a module that is put together from other pieces.
-        known = self._workshop.shelf.find([key]).get(key)
-        parts = None if known else self._from_pieces(program)
-        self.is_equivalent = known is not None and not self._builder.has_compiled
-        whole = b"" if parts else known or self._compile(program)
-        if known is None:
-            self._workshop.shelf.keep(key, whole)
+        # A template is shared by all weights, so this marks the program itself as built before.
+        was_built = self._workshop.shelf.find([key])
+        parts = self._from_pieces(program) or [memoryview(self._compile(program))]
+        self.is_equivalent = bool(was_built) and not self._builder.has_compiled
+        if not was_built:
+            self._workshop.shelf.keep(key, b"")
         with out.open("wb") as file:
-            file.writelines(parts or [whole])
+            file.writelines(parts)
 
     def emit_object(self, program: Program, kernels: Path, out: Path) -> None:
         """The module then names its kernels, which are linked into the caller's program."""
@@ -106,7 +105,7 @@ class IreeBackend:
 
     def _from_pieces(self, program: Program) -> list[memoryview] | None:
         try:
-            return self._builder.build(program, self._recipe)
+            return self._builder.build(program, self._recipe, self._seconds_for_recipe())
         except Setback as setback:
             if not self._recipe:
                 print(f"compiling in one piece, without the kernel cache: {setback}", flush=True)
@@ -118,7 +117,9 @@ class IreeBackend:
         """In one piece. It is this that decides whether IREE can compile a program."""
         self._label(program.function)
         if self._recipe:
-            forked = in_fork(lambda: self._compile_by_recipe(program, flags))
+            forked = in_fork(
+                lambda: self._compile_by_recipe(program, flags), self._seconds_for_recipe()
+            )
             if forked.value is not None:
                 return forked.value
             self._give_up_recipe(program, forked.cause)
@@ -134,9 +135,15 @@ class IreeBackend:
         text = canonical_text(recipes.rewritten(program, self._recipe).module)
         return driver.compile_module(text, [])
 
+    def _seconds_for_recipe(self) -> float | None:
+        """What tuning chose must leave time to fall back."""
+        return self._workshop.seconds_left / 2 if self.tuning and self._recipe else None
+
     def _give_up_recipe(self, program: Program, cause: str) -> None:
         names, self._recipe = ", ".join(self._recipe), ()
-        program.notes.append(note(f"built with the defaults, since {names} failed: {cause}"))
+        program.notes.append(
+            note(f"built with the defaults, since building with {names} failed: {cause}")
+        )
         self.tuning = self.tuning and self.tuning.model_copy(update={"chosen": []})
 
     def _label(self, main: ir.OpView) -> None:

@@ -14,6 +14,7 @@ Recipe = tuple[str, ...]
 @dataclass(frozen=True)
 class Option:
     flags: tuple[str, ...] = ()
+    """They come after the defaults, and a later flag wins."""
     rewrite: Pass | None = None
     suits: Callable[[Program], bool] = lambda _: True
     architectures: tuple[str, ...] | None = None
@@ -38,8 +39,7 @@ TUNED = {
     "O3": Option(("--iree-opt-level=O3", "--iree-opt-strip-assertions=false")),
     "one-thread": Option(("--iree-llvmcpu-disable-distribution",)),
 }
-FAST: Recipe = ("no-llvm-passes",)
-_ALL = TUNED | {FAST[0]: Option(("--opt-bisect-limit=0", "--opt-bisect-verbose=false"))}
+_ALL = TUNED | {"fast": Option(("--opt-bisect-limit=0", "--opt-bisect-verbose=false"))}
 
 
 def candidates(program: Program, architecture: str) -> list[str]:

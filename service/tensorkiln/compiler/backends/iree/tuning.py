@@ -40,15 +40,22 @@ def tune(
         return Tuning.model_validate_json(known)
 
     kin = None if runs_here(requires) else host.mcpu or host.cpu_architecture
-    if kin:
-        builder = Builder(resolve(host, workshop.shelf), workshop.shelf)
     try:
-        tuner = _Tuner(program, builder, inputs, workshop.seconds_left * _SHARE_OF_THE_TIME)
+        # The default comes first, so that there is something to fall back on, whatever the time.
+        started = time.monotonic()
+        builder.build(program, ())
+        spare = workshop.seconds_left - 2 * (time.monotonic() - started)
+        if kin:
+            builder = Builder(resolve(host, workshop.shelf), workshop.shelf)
+        tuner = _Tuner(program, builder, inputs, spare * _SHARE_OF_THE_TIME)
     except Setback as setback:
         return Tuning(skipped=f"the default build could not be timed: {setback}")
     trials = tuner.try_each(requires.cpu_architecture)
-    tuning = Tuning(chosen=list(tuner.best), timed_on=kin or "target", trials=trials)
-    workshop.shelf.keep(key, tuning.model_dump_json().encode())
+    tuning = Tuning(
+        chosen=list(tuner.best), timed_on=kin or "target", trials=trials, is_cut_short=tuner.is_late
+    )
+    if not tuning.is_cut_short:
+        workshop.shelf.keep(key, tuning.model_dump_json().encode())
     return tuning
 
 
@@ -63,6 +70,10 @@ class _Tuner:
         self.best: Recipe = ()
         self._holder: Parts = builder.build(program, self.best, seconds)
         self._trials = Trials(program, self._holder, inputs, self._within(_LONGEST_RUN_SECONDS))
+
+    @property
+    def is_late(self) -> bool:
+        return self._within() <= 0
 
     def try_each(self, architecture: str) -> list[Trial]:
         return [self._try(name) for name in recipes.candidates(self._program, architecture)]

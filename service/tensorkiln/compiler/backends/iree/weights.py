@@ -56,7 +56,7 @@ def _is_weight(op: ir.OpView) -> bool:
     if op.operation.name != "stablehlo.constant":
         return False
     type_ = op.result.type
-    is_long = math.prod(type_.shape) >= _LEAST_INTEGERS
-    if str(type_.element_type) not in _FLOATS + _INTEGERS * is_long:
+    element, is_long = str(type_.element_type), math.prod(type_.shape) >= _LEAST_INTEGERS
+    if not (element in _FLOATS or (element in _INTEGERS and is_long)):
         return False
     return byte_size(type_) >= MARK_BYTES and not op.value.is_splat

@@ -1,7 +1,7 @@
 """Turn arithmetic on booleans into logic. IREE adds them modulo 2, so true + true is false."""
 
-from tensorkiln.compiler.mlir import operations, replace
-from tensorkiln.compiler.passes.numerics.terms import Term, before, element_of
+from tensorkiln.compiler.mlir import before, operations, replace
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of
 from tensorkiln.compiler.program import Program
 
 _LOGIC = {

@@ -4,9 +4,9 @@ from functools import partial
 
 from jaxlib.mlir import ir
 
-from tensorkiln.compiler.mlir import operations, replace, run_pipeline
+from tensorkiln.compiler.mlir import before, operations, replace, run_pipeline
 from tensorkiln.compiler.passes.numerics.elementwise import rewrite
-from tensorkiln.compiler.passes.numerics.terms import Term, before, element_of, is_float
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of, is_float
 from tensorkiln.compiler.program import Program
 
 _FUNCTIONS = {

@@ -12,7 +12,7 @@ from functools import partial
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.numerics.constants import parts_of
 from tensorkiln.compiler.passes.numerics.contractions import CONTRACTIONS
 from tensorkiln.compiler.passes.numerics.elementwise import mapped, spread
@@ -20,7 +20,7 @@ from tensorkiln.compiler.passes.numerics.formulas import complex_plane as plane
 from tensorkiln.compiler.passes.numerics.formulas.complex_plane import Complex, choose
 from tensorkiln.compiler.passes.numerics.reductions import accumulates
 from tensorkiln.compiler.passes.numerics.retyping import MOVES, SCOPES, copy_of, touching
-from tensorkiln.compiler.passes.numerics.terms import Term, before, element_of, with_element
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of, with_element
 from tensorkiln.compiler.passes.simplify import simplify
 from tensorkiln.compiler.program import Program
 

@@ -9,10 +9,10 @@ from functools import partial
 
 from jaxlib.mlir import ir
 
-from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.mlir import before, operations
 from tensorkiln.compiler.passes.numerics.elementwise import HALVES, mapped, rewrite
 from tensorkiln.compiler.passes.numerics.retyping import compute_in
-from tensorkiln.compiler.passes.numerics.terms import Term, before, element_of, is_float, width_of
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of, is_float, width_of
 from tensorkiln.compiler.program import Program
 
 CONTRACTIONS = tuple(

@@ -6,8 +6,8 @@ from math import prod
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import replace
-from tensorkiln.compiler.passes.numerics.terms import Term, before, with_element
+from tensorkiln.compiler.mlir import before, replace
+from tensorkiln.compiler.passes.numerics.terms import Term, with_element
 
 Formula = Callable[..., Term]
 HALVES = ("f16", "bf16")

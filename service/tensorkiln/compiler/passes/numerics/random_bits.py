@@ -9,18 +9,11 @@ from math import prod
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.numerics.elementwise import mapped, numbered, spread
 from tensorkiln.compiler.passes.numerics.formulas.ciphers import philox
 from tensorkiln.compiler.passes.numerics.retyping import follow, set_element
-from tensorkiln.compiler.passes.numerics.terms import (
-    Term,
-    before,
-    element_of,
-    is_float,
-    where,
-    width_of,
-)
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of, is_float, where, width_of
 from tensorkiln.compiler.program import Program
 
 

@@ -9,7 +9,7 @@ from math import pi
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, position, replace
+from tensorkiln.compiler.mlir import before, operations, position, replace
 from tensorkiln.compiler.passes.numerics.elementwise import (
     WITH_SCALAR_BODIES,
     mapped,
@@ -19,7 +19,7 @@ from tensorkiln.compiler.passes.numerics.elementwise import (
 )
 from tensorkiln.compiler.passes.numerics.formulas.ciphers import threefry
 from tensorkiln.compiler.passes.numerics.retyping import copy_of
-from tensorkiln.compiler.passes.numerics.terms import Term, before, is_float, where, width_of
+from tensorkiln.compiler.passes.numerics.terms import Term, is_float, where, width_of
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import invalid, note, unsupported
 

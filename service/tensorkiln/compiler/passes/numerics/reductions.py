@@ -6,11 +6,11 @@ Also spell out the conversion that a body wider than its inputs implies, which I
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.mlir import before, operations
 from tensorkiln.compiler.passes.numerics.constants import constant_of, converted
 from tensorkiln.compiler.passes.numerics.elementwise import HALVES
 from tensorkiln.compiler.passes.numerics.retyping import compute_in, set_element
-from tensorkiln.compiler.passes.numerics.terms import Term, before, element_of, with_element
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of, with_element
 from tensorkiln.compiler.program import Program
 
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxlib.mlir import ir
 
-from tensorkiln.compiler.mlir import replace
+from tensorkiln.compiler.mlir import before, replace
 from tensorkiln.compiler.passes.numerics.constants import converted
 from tensorkiln.compiler.passes.numerics.elementwise import mapped, rewrite
 from tensorkiln.compiler.passes.numerics.float_to_integer import integer_range
@@ -22,13 +22,7 @@ from tensorkiln.compiler.passes.numerics.retyping import (
     set_element,
     touching,
 )
-from tensorkiln.compiler.passes.numerics.terms import (
-    Term,
-    before,
-    element_of,
-    is_float,
-    width_of,
-)
+from tensorkiln.compiler.passes.numerics.terms import Term, element_of, is_float, width_of
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.tracing import compute_before
 

@@ -3,8 +3,7 @@
 Unlike tracing, this costs microseconds an operation, and takes any shape and element type.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TypeAlias
 
 from jaxlib.mlir import ir
@@ -30,13 +29,6 @@ def width_of(element: str) -> int:
 
 def is_float(element: str) -> bool:
     return element.startswith(("f", "bf"))
-
-
-@contextmanager
-def before(op: ir.OpView) -> Iterator[None]:
-    """New operations go in front of `op`, and take its place in the uploaded text."""
-    with ir.InsertionPoint(op), op.location:
-        yield
 
 
 def _binary(name: str, *, reflected: bool = False) -> _Operator:

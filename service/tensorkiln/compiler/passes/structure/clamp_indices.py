@@ -7,10 +7,9 @@ indices of gathers, and the 64-bit ones of dynamic slices, for signed.
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.mlir import before, operations
 from tensorkiln.compiler.passes.structure.indices import narrow, require_indexable
 from tensorkiln.compiler.passes.structure.tensors import (
-    before,
     difference,
     full_like,
     is_unsigned,

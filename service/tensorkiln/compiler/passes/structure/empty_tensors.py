@@ -3,8 +3,8 @@
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
-from tensorkiln.compiler.passes.structure.tensors import before, broadcast, convert, scalar
+from tensorkiln.compiler.mlir import before, operations, replace
+from tensorkiln.compiler.passes.structure.tensors import broadcast, convert, scalar
 from tensorkiln.compiler.program import Program
 
 

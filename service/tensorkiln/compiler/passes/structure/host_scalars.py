@@ -8,9 +8,9 @@ of any length is unrolled.
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.regions import map_elements
-from tensorkiln.compiler.passes.structure.tensors import before, convert
+from tensorkiln.compiler.passes.structure.tensors import convert
 from tensorkiln.compiler.program import Program
 
 _HOST_TYPES = ("i32", "i64")

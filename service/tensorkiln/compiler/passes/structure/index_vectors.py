@@ -7,8 +7,8 @@ give dynamic sizes.
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations
-from tensorkiln.compiler.passes.structure.tensors import before, transpose
+from tensorkiln.compiler.mlir import before, operations
+from tensorkiln.compiler.passes.structure.tensors import transpose
 from tensorkiln.compiler.program import Program
 
 

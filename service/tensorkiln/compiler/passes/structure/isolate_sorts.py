@@ -7,8 +7,7 @@ and ignores where the slice starts. It also puts fused operands and unused resul
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations
-from tensorkiln.compiler.passes.structure.tensors import before
+from tensorkiln.compiler.mlir import before, operations
 from tensorkiln.compiler.program import Program
 
 

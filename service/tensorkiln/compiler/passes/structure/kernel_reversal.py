@@ -2,8 +2,7 @@
 
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations
-from tensorkiln.compiler.passes.structure.tensors import before
+from tensorkiln.compiler.mlir import before, operations
 from tensorkiln.compiler.program import Program
 
 

@@ -7,12 +7,11 @@ IREE cannot lower.
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.combiners import is_plain
 from tensorkiln.compiler.passes.structure.indices import require_indexable
 from tensorkiln.compiler.passes.structure.regions import body_of, loop, map_elements
 from tensorkiln.compiler.passes.structure.tensors import (
-    before,
     compare,
     full_like,
     iota,

@@ -2,14 +2,8 @@
 
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
-from tensorkiln.compiler.passes.structure.tensors import (
-    before,
-    convert,
-    is_unsigned,
-    maker,
-    signless,
-)
+from tensorkiln.compiler.mlir import before, operations, replace
+from tensorkiln.compiler.passes.structure.tensors import convert, is_unsigned, maker, signless
 from tensorkiln.compiler.program import Program
 
 

@@ -7,11 +7,10 @@ What it cannot scan at all would take it quadratic time, and takes n log n here.
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.combiners import combiner, is_neutral, is_plain
 from tensorkiln.compiler.passes.structure.regions import body_of, map_elements, repeat
 from tensorkiln.compiler.passes.structure.tensors import (
-    before,
     broadcast,
     compare,
     convert,

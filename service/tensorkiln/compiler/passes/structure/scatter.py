@@ -10,13 +10,12 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.indices import narrow, require_indexable
 from tensorkiln.compiler.passes.structure.regions import reduce_axis
 from tensorkiln.compiler.passes.structure.row_updates import Rows, update_rows
 from tensorkiln.compiler.passes.structure.tensors import (
     Size,
-    before,
     broadcast,
     compare,
     convert,

@@ -6,11 +6,10 @@ A window reduction finds the place that each window selects, and a scatter adds 
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.indices import require_indexable
 from tensorkiln.compiler.passes.structure.regions import body_of, fill, scalar_types
 from tensorkiln.compiler.passes.structure.tensors import (
-    before,
     broadcast,
     compare,
     convert,

@@ -8,11 +8,10 @@ import math
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.indices import require_indexable
 from tensorkiln.compiler.passes.structure.regions import body_of, repeat
 from tensorkiln.compiler.passes.structure.tensors import (
-    before,
     broadcast,
     convert,
     require_fixed,

@@ -1,8 +1,7 @@
 """Short builders of tensor operations, alike for fixed and dynamic sizes."""
 
 import operator
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import reduce
 from typing import TypeAlias
 
@@ -16,13 +15,6 @@ from tensorkiln.compiler.source import unsupported
 # A dynamic size is a scalar of i32.
 Size: TypeAlias = int | ir.Value
 Shape = Sequence[Size]
-
-
-@contextmanager
-def before(op: ir.OpView) -> Iterator[None]:
-    """Build in front of an operation, and in its name."""
-    with ir.InsertionPoint(op), op.location:
-        yield
 
 
 def maker(value: ir.Value, name: str) -> ir.OpView | None:

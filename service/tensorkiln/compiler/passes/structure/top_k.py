@@ -3,11 +3,10 @@
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace, run_pipeline
+from tensorkiln.compiler.mlir import before, operations, replace, run_pipeline
 from tensorkiln.compiler.passes.structure.indices import LARGEST
 from tensorkiln.compiler.passes.structure.regions import reduce_axis, repeat, returned
 from tensorkiln.compiler.passes.structure.tensors import (
-    before,
     broadcast,
     compare,
     convert,

@@ -6,16 +6,10 @@ IREE pads with the initial value, so it counts that once more for each padded pl
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.mlir import operations, replace
+from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.passes.structure.combiners import IDEMPOTENT, combiner, is_neutral
 from tensorkiln.compiler.passes.structure.regions import body_of
-from tensorkiln.compiler.passes.structure.tensors import (
-    before,
-    broadcast,
-    compare,
-    scalar,
-    shape_of,
-)
+from tensorkiln.compiler.passes.structure.tensors import broadcast, compare, scalar, shape_of
 from tensorkiln.compiler.passes.structure.windows import Window
 from tensorkiln.compiler.program import Program
 
