@@ -99,6 +99,15 @@ def test_a_choice_that_fails_to_compile_falls_back(compiler, tuned):
     assert_same_values(load(bundle)(*ARGUMENTS), convolve_thrice(*ARGUMENTS), 1e-4)
 
 
+def test_tuning_that_runs_out_of_time_says_so_and_is_not_kept(compiler):
+    compiler.emit(TEXT, shelf=(shelf := Shelf()))
+    # Tuning gets under half of this, and its five races alone last 3 s on any machine.
+    bundle = compiler.emit(TEXT, emit="bundle", optimize="tune", shelf=shelf, seconds=6)
+    assert "ran out of" in tuning_of(bundle)[1]
+    assert not [piece for piece in shelf.values() if piece.startswith(b'{"chosen"')]
+    assert_same_values(load(bundle)(*ARGUMENTS), convolve_thrice(*ARGUMENTS), 1e-4)
+
+
 def test_a_target_that_cannot_run_here_is_tuned_on_its_kin(compiler):
     tuning, notes = tuning_of(compiler.emit(adder(1), "riscv/rv64gcv", "bundle", optimize="tune"))
     assert (len(tuning.trials), tuning.timed_on in notes, "nearest kin" in notes) == (2, True, True)

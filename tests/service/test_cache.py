@@ -1,9 +1,9 @@
 import hashlib
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import jax
-import numpy as np
 import pytest
 
 from tensorkiln import Artifact, load
@@ -84,13 +84,16 @@ def test_other_text_for_a_program_is_equivalent_and_keeps_its_own_names(server, 
     assert server.compile(f"{text} ", target=target).headers["x-kiln-cache"] == "equivalent"
 
 
-def test_old_syntax_and_moved_lines_of_python_are_equivalent(client):
+EXPORT = """import jax
+print(jax.jit(lambda x: x * 3.25 - 8).lower(1.0).as_text(debug_info=True))"""
+
+
+def test_old_syntax_and_moved_lines_of_python_are_equivalent(client, tmp_path):
     old = (text := adder()).replace("constant({", "constant(f32[2] {")
     exports = []
     for blank_lines in range(2):
-        source = "\n" * blank_lines + "f = lambda x: x * 3.25 - 8"
-        exec(compile(source, "/model.py", "exec"), scope := {})
-        exports.append(jax.jit(scope["f"]).lower(np.ones(3, "f4")).as_text(debug_info=True))
+        (script := tmp_path / "model.py").write_text("\n" * blank_lines + EXPORT)
+        exports.append(subprocess.check_output([sys.executable, script]))
     found = [client.compile(each, TARGET).cache for each in (text, old, *exports)]
     assert found == ["miss", "equivalent"] * 2
 
@@ -107,6 +110,14 @@ def test_pieces_that_are_damaged_or_purged_are_made_again(server, client):
     assert (again.headers["x-kiln-cache"], again.content) == ("miss", first.content)
     assert server.kiln("admin", "purge", "--tag", "cache/pieces").stdout == "purged 3 results\n"
     assert server.compile(f"{text}  ", target="cache/pieces").headers["x-kiln-cache"] == "miss"
+
+
+def test_a_purge_leaves_nothing_that_a_config_shared_with_its_twin(server, client):
+    client.register_tag("cache/haswell", BUILT_IN[XLA] | {"mcpu": "haswell"})
+    for target in (XLA, "cache/haswell"):
+        client.compile(adder(77), target)
+    server.kiln("admin", "purge", "--tag", "cache/haswell", check=True)
+    assert client.compile(f"{adder(77)} ", "cache/haswell").cache == "miss"
 
 
 def test_a_repeated_hit_follows_its_own_bytes_and_its_tag(server, client):

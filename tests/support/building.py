@@ -37,7 +37,7 @@ class Compiler:
     def __init__(self):
         self.sandbox = Sandbox()
 
-    def emit(self, program, target=TARGET, emit="module", shelf=None, **options):
+    def emit(self, program, target=TARGET, emit="module", shelf=None, seconds=300, **options):
         """The bytes that the service would send. `program` may be a list of sources."""
         contents = [
             source.encode() if isinstance(source, str) else source
@@ -57,7 +57,7 @@ class Compiler:
             folder = Path(name)
             for file, content in zip(spec.files(), [*contents, *attached.values()], strict=True):
                 (folder / file).write_bytes(content)
-            self.last = result = self.build(spec, folder, shelf)
+            self.last = result = self.build(spec, folder, shelf, seconds)
             files = {f.name: io.BytesIO((folder / f.name).read_bytes()) for f in result.files}
         if emit != "bundle":
             return files[result.files[0].name].getvalue()
@@ -65,9 +65,9 @@ class Compiler:
         write_bundle(bundle := io.BytesIO(), labels.manifest(result), files)
         return bundle.getvalue()
 
-    def build(self, spec, folder, shelf=None):
+    def build(self, spec, folder, shelf=None, seconds=300):
         shelf = Shelf() if shelf is None else shelf
-        order = Order(spec=spec, limits=Limits(seconds=300, memory_bytes=8 << 30))
+        order = Order(spec=spec, limits=Limits(seconds=seconds, memory_bytes=8 << 30))
         events = []
         try:
             result = self.sandbox.spawn(order, folder).wait(lambda *e: events.append(e), shelf.lend)
