@@ -259,9 +259,11 @@ def main():
             (folder / "tmp").mkdir()
             try:
                 run(folder, jobs, random.Random(arguments.seed))
-                assert not [*folder.glob("tmp/*"), *folder.glob("data/scratch/*")]
+                left = [*folder.glob("tmp/**/*"), *folder.glob("data/scratch/**/*")]
+                assert not left, left
             except BaseException:
-                subprocess.run(["grep", "-hv", " INFO ", *folder.glob("*.log")], input=b"")
+                troubles = ["grep", "-hE", "-m30", " (WARNING|ERROR) tensorkiln"]
+                subprocess.run([*troubles, *folder.glob("*.log")], input=b"")
                 raise
 
 

@@ -29,6 +29,7 @@ kiln_module(name = "b", srcs = ["b.hlo"], targets = ["x86-64/v2"], lock = "kiln.
             extension = "kiln", options = ["--entry", "ENTRY"])
 """
 OFFLINE = ["--noenable_bzlmod", "--repository_disable_download"]
+SHARED_TMP = "--noincompatible_sandbox_hermetic_tmp"  # for a checkout, and so a `kiln`, under /tmp
 
 
 def cpu(name):
@@ -42,7 +43,7 @@ def bazel(run, folder):
     shutil.copy(run("kiln", "integration", "bazel").strip(), folder)
     command = ["bazel", f"--output_base={folder}-out", "--max_idle_secs=120"]
     try:
-        yield [*command, "build", *OFFLINE, "//:all"]
+        yield [*command, "build", *OFFLINE, SHARED_TMP, "//:all"]
     finally:
         run(*command, "shutdown", cwd=folder)
 

@@ -1,29 +1,31 @@
-"""A folder for one worker's builds, which a later worker clears if this one is killed."""
+"""A folder for one worker's builds, which any worker that starts or stops clears once unowned."""
 
 import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
 def workspace(scratch: Path) -> Iterator[Path]:
-    # The outer lock keeps a new folder from being cleared before its owner has locked it.
+    with ExitStack() as stack:
+        stack.callback(_clear_unowned, scratch)
+        _clear_unowned(scratch)
+        # This lock keeps a new folder from being cleared before its owner has locked it.
+        with _locked(scratch, fcntl.LOCK_EX):
+            ours = Path(tempfile.mkdtemp(prefix="worker-", dir=scratch))
+            stack.enter_context(_locked(ours, fcntl.LOCK_EX))
+        yield ours
+
+
+def _clear_unowned(scratch: Path) -> None:
     with _locked(scratch, fcntl.LOCK_EX):
         for folder in scratch.glob("worker-*"):
             with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                shutil.rmtree(folder)
-        ours = tempfile.TemporaryDirectory(
-            prefix="worker-", dir=scratch, ignore_cleanup_errors=True
-        )
-        lock = os.open(ours.name, os.O_RDONLY)
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    with ours:
-        yield Path(ours.name)
-    os.close(lock)
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
