@@ -6,10 +6,9 @@ from statistics import median
 
 import jax
 
-from benchmarks.measuring import PEER, TARGET, heading, row, seconds, service, verdict
+from benchmarks.measuring import PEER, ROUNDS, TARGET, heading, row, seconds, service, verdict
 from examples.models import cnn, training_step, transformer_block
 
-ROUNDS = 2
 # No two have a size in common, so that they share next to no kernel.
 MODELS = {
     **{f"block{n}": transformer_block(16 + 8 * n, 32 + 16 * n) for n in range(13)},

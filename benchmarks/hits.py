@@ -13,13 +13,13 @@ from statistics import median
 
 import httpx
 
-from benchmarks.measuring import TARGET, heading, row, seconds, service, verdict
+from benchmarks.measuring import ROUNDS, TARGET, heading, row, seconds, service, verdict
 from benchmarks.programs import transformer_block
 from tests.support.programs import ROOT, slow
 from tests.support.server import eventually
 from tests.support.services import free_port
 
-ROUNDS, STARTS = 3, 15
+STARTS = 15
 BARE = """
 import pathlib, sys, fastapi, uvicorn
 app, content = fastapi.FastAPI(), pathlib.Path(sys.argv[1]).read_bytes()

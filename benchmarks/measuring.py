@@ -1,6 +1,7 @@
 """What the speed benchmarks share: the peer's command, a plain client, and their tables."""
 
 import http.client
+import os
 import sys
 import tempfile
 import time
@@ -15,6 +16,7 @@ from tests.support.programs import adder
 from tests.support.server import Server
 
 TARGET = "x86-64/v3"
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 PEER = [
     str(Path(sys.executable).with_name("iree-compile")),
     "--iree-hal-target-device=local",

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measuring import TARGET, heading, row, seconds, service, verdict
+from benchmarks.measuring import ROUNDS, TARGET, heading, row, seconds, service, verdict
 from benchmarks.programs import PROGRAMS, resnet50
 from tensorkiln.compiler.pipeline import build
 from tensorkiln.compiler.workshop import Workshop
@@ -15,9 +15,8 @@ from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.tags.catalogue import BUILT_IN
 from tests.support.building import exported
 
-ROUNDS = 3
 LARGER = ("Transformer block", "ResNet-50")
-CHANGED_LAYERS = (1, 5, 9, 14)
+CHANGED_LAYERS = (1, 5, 9)
 
 
 class Shelf(dict):

@@ -15,7 +15,7 @@ from tensorkiln.bundle import read_module
 from tensorkiln.runtime.iree_module import Module
 from tests.support.building import assert_same_values
 
-LEAST_ROUNDS, RACE_SECONDS, TURN_SECONDS = 7, 15, 0.03
+LEAST_ROUNDS, RACE_SECONDS, TURN_SECONDS = 5, 10, 0.03
 PAIRS = [("default", "stock"), ("fast", "stock"), ("tune", "stock"), ("tune", "xla")]
 
 

@@ -9,11 +9,11 @@ from statistics import geometric_mean, median
 import jax
 import psutil
 
-from benchmarks.measuring import PEER, heading, row, seconds, service, verdict
+from benchmarks.measuring import PEER, ROUNDS, heading, row, seconds, service, verdict
 from benchmarks.programs import PROGRAMS
 
 XLA = "xla/x86-64-avx2"
-ROUNDS, HITS = 5, 200
+HITS = 200
 UPLOAD_MIB = 500
 
 
