@@ -44,8 +44,9 @@ class Run:
 
 
 def try_case(compiler: Compiler, case: Case) -> Failure | None:
+    """It runs twice, since a call may spoil a constant or reuse what the last one left."""
     run = Run(case.inputs, case.expected)
-    return try_runs(compiler, case.program.text, [run], case.program.outputs)
+    return try_runs(compiler, case.program.text, [run, run], case.program.outputs)
 
 
 def try_runs(

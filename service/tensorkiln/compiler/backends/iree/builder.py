@@ -67,7 +67,7 @@ class Builder:
         with session.context:
             session.lower_to_flow(module := session.parse(text), self.device)
             sizes = template.place_marks(module)
-            session.run(module, "flow", "executable-sources", each_pass=False)
+            session.schedule(module, self.device, each_pass=False)
             lines = dict[str, list[int]]()
             if self.device.name == "cpu":
                 lines = kernels.Kernels(session, self._cache, flags).compile_within(module)

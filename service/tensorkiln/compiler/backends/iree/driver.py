@@ -16,6 +16,7 @@ from iree.compiler.api import ctypes_dl
 # Or each build would import them, when it first meets one of their operations.
 from iree.compiler.dialects import builtin, flow, hal, stream, util  # noqa: F401
 
+from tensorkiln.compiler.backends.iree.command_buffers import record_each_time
 from tensorkiln.compiler.backends.iree.faulty_fusions import faulty_fusion
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
 from tensorkiln.compiler.backends.iree.routines.linking import add_routines, lacks_routines
@@ -35,6 +36,9 @@ _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_
 class Hardware(Protocol):
     @property
     def name(self) -> str: ...
+
+    @property
+    def driver(self) -> str: ...
 
     @property
     def cpu_features(self) -> Sequence[str]: ...
@@ -99,6 +103,12 @@ class Session:
         if device.name == "gpu":
             order_loops_as_results(module)
         self.run_passes(module, _LOOPS_TO_BRANCHES)
+
+    def schedule(self, module: ir.OpView, device: Hardware, each_pass: bool = True) -> None:
+        """From dispatches to buffers and commands, with the kernels still to be compiled."""
+        self.run(module, "flow", "executable-sources", each_pass)
+        if device.driver == "vulkan":
+            record_each_time(module)
 
     def run(self, module: ir.OpView, after: str, through: str, each_pass: bool = True) -> None:
         """The IR is verified after each pass or, without `each_pass`, after the last."""
@@ -168,7 +178,8 @@ def compile_module(text: str, flags: Sequence[str], device: Hardware) -> bytes:
 def _compile(text: str, flags: Sequence[str], device: Hardware) -> bytes:
     session = Session(flags)
     session.lower_to_flow(module := session.parse(text), device)
-    session.run(module, "flow", "executable-targets")
+    session.schedule(module, device)
+    session.run(module, "executable-sources", "executable-targets")
     if lacks_routines(module):
         session.run_passes(module, "iree-llvmcpu-link-executables{target=llvm-cpu}")
         add_routines(module)
