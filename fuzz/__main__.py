@@ -1,6 +1,7 @@
 """Compare the back ends with the reference on generated programs."""
 
 import argparse
+import fnmatch
 import math
 import multiprocessing
 import random
@@ -15,6 +16,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from fuzz.building import Compiler
+from fuzz.generator import RULE_NAMES
 from fuzz.open_sizes import OpenRunner
 from fuzz.report import PASSED, Outcome, summary
 from fuzz.runner import Runner
@@ -48,7 +50,9 @@ def _options() -> argparse.Namespace:
     add("--minutes", type=float, help="stop after this long; 1 unless --count is given")
     add("--count", type=_positive, help="stop after this many programs")
     add("--target", action="append", metavar="TAG[+BACKEND]", help=", ".join(_TARGETS))
-    add("--open-sizes", action="store_true", help="leave sizes open, and run at several")
+    narrow = parser.add_mutually_exclusive_group().add_argument
+    narrow("--open-sizes", action="store_true", help="leave sizes open, and run at several")
+    narrow("--rule", type=_pattern, action="append", default=[], help="mostly these; such as *sort")
     add("--batch", type=_positive, default=8, help="the most programs in one compile; 8")
     add("--jobs", type=_positive, default=1, help="processes; 1")
     add("--out", type=Path, default=Path("fuzz-findings"), help="the folder for shrunk failures")
@@ -61,11 +65,21 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _pattern(text: str) -> str:
+    if not fnmatch.filter(RULE_NAMES, text):
+        raise argparse.ArgumentTypeError(f"it matches none of {', '.join(RULE_NAMES)}")
+    return text
+
+
 def _job(
     options: argparse.Namespace, compilers: Sequence[Compiler], deadline: float, job: int
 ) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    runner = (OpenRunner if options.open_sizes else Runner)(compilers, options.out)
+    runner = (
+        OpenRunner(compilers, options.out)
+        if options.open_sizes
+        else Runner(compilers, options.out, options.rule)
+    )
     with closing(runner):
         for seeds in islice(_batches(options), job, None, options.jobs):
             if time.monotonic() > deadline:

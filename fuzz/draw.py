@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from itertools import count
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ _LARGEST_CONSTANT = 300
 _DEEPEST = 3
 # Swarm testing: a compiler merges like neighbours, which seldom meet if every rule is in play.
 _SWARM_EVERY, _SWARM_SHARE, _OUTSIDE_SWARM = 3, 0.07, 0.005
+_OUTSIDE_FOCUS = 0.02
 
 
 class Unfit(Exception):
@@ -36,7 +38,8 @@ def require(condition: object) -> None:
 
 
 class Draw(random.Random):
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, focus: Sequence[str] = ()) -> None:
+        """`focus` has patterns for the names of the rules to draw nearly always."""
         super().__init__(seed)
         self.arrays = np.random.default_rng(seed)
         self.is_wide = self.chance(0.12)
@@ -45,7 +48,7 @@ class Draw(random.Random):
         self.most_elements = 400_000 if self._is_long else 8000
         self.is_swarm = seed % _SWARM_EVERY == 1
         """Whether the program is drawn from a few rules."""
-        self._seed, self._depth = seed, 0
+        self._seed, self._focus, self._depth = seed, focus, 0
         self.inputs: dict[Value, Array] = {}
         self.steps: list[Step] = []
         self.values: list[Value] = []
@@ -53,8 +56,18 @@ class Draw(random.Random):
 
     def favour(self, rule: str) -> float:
         """A factor for the rule's weight, the same throughout the program."""
+        if self._focus:
+            return 1 if self._is_in_focus(rule) else _OUTSIDE_SWARM
         is_out = self.is_swarm and random.Random(f"{self._seed} {rule}").random() > _SWARM_SHARE
         return _OUTSIDE_SWARM if is_out else 1
+
+    def accepts(self, rule: str) -> bool:
+        """Seldom, of a rule that was chosen only because none in focus fits."""
+        is_free = not self._focus or self._depth > 0
+        return is_free or self._is_in_focus(rule) or self.chance(_OUTSIDE_FOCUS)
+
+    def _is_in_focus(self, rule: str) -> bool:
+        return any(fnmatchcase(rule, pattern) for pattern in self._focus)
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from jaxlib.mlir.dialects import stablehlo
 from fuzz.case import Case
 from fuzz.values import literal
 from tensorkiln.compiler import mlir
+from tensorkiln.compiler.expansions.tensors import compare, convert, full_like
 from tensorkiln.compiler.forks import in_fork
 
 _SECONDS = 2
@@ -29,6 +30,8 @@ def _agrees(case: Case) -> bool:
             for i, each in enumerate(op.inputs):  # or the interpreter would write into them
                 with mlir.before(op):
                     op.operands[i] = stablehlo.reshape(each.type, each)
+            with mlir.before(op):
+                op.operands[len(op.inputs)] = _all_in_or_all_out(op)
         inputs = [ir.Attribute.parse(literal(array)) for array in case.inputs]
         results = stablehlo.eval_module(module, inputs)
         return all(
@@ -36,6 +39,24 @@ def _agrees(case: Case) -> bool:
             got == ir.Attribute.parse(literal(want)) or _is_equal(got, want)
             for got, want in zip(results, case.expected, strict=True)
         )
+
+
+def _all_in_or_all_out(scatter: ir.OpView) -> ir.Value:
+    """Its indices. The interpreter would write part of a window that we, like XLA, skip whole."""
+    n = stablehlo.ScatterDimensionNumbers(scatter.scatter_dimension_numbers)
+    shape, sizes = scatter.inputs[0].type.shape, iter(n.update_window_dims)
+    absent = n.inserted_window_dims + n.input_batching_dims
+    lasts = [
+        size - (1 if axis in absent else scatter.updates[0].type.shape[next(sizes)])
+        for axis, size in enumerate(shape)
+    ]
+    indices = convert(scatter.scatter_indices, ir.IntegerType.get_signless(64))
+    last = np.array([lasts[axis] for axis in n.scattered_dims_to_operand_dims], "int64")
+    last = last.reshape(-1, *[1] * (indices.type.rank - n.index_vector_dim - 1))
+    limits = np.broadcast_to(last, indices.type.shape or 1).reshape(indices.type.shape)
+    limit = stablehlo.constant(ir.Attribute.parse(literal(limits)))
+    is_in = stablehlo.and_(compare(indices, "GE", 0), compare(indices, "LE", limit))
+    return stablehlo.select(is_in, indices, full_like(indices, -(1 << 30)))
 
 
 def _is_equal(got: ir.DenseElementsAttr, want: np.ndarray) -> bool:

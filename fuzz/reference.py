@@ -6,10 +6,11 @@ Both start XLA's client, and a process that has one cannot be forked for a build
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from fuzz.building import read
@@ -33,8 +34,8 @@ class Reference:
     def __init__(self) -> None:
         self._process = _started()
 
-    def case(self, seed: int) -> Case:
-        return self.computed(_case, seed)
+    def case(self, seed: int, focus: Sequence[str] = ()) -> Case:
+        return self.computed(partial(_case, focus), seed)
 
     def computed(self, draw: Callable[[int], T], seed: int) -> T:
         try:
@@ -62,8 +63,8 @@ def _guarded(draw: Callable[[int], T], seed: int) -> T:
         signal.alarm(0)
 
 
-def _case(seed: int) -> Case:
-    program = generate(seed)
+def _case(focus: Sequence[str], seed: int) -> Case:
+    program = generate(seed, focus)
     values = [value for step in program.steps for value in step.results]
     with mlir.session():
         evaluator = Evaluator(read(replace(program, outputs=values).text, shared_passes({})))

@@ -24,8 +24,8 @@ def _takes(compiler: Compiler, case: Case) -> bool:
 
 
 class Runner:
-    def __init__(self, compilers: Sequence[Compiler], folder: Path) -> None:
-        self._compilers, self._folder = compilers, folder
+    def __init__(self, compilers: Sequence[Compiler], folder: Path, focus: Sequence[str]) -> None:
+        self._compilers, self._folder, self._focus = compilers, folder, focus
         self._reference = Reference()
         self._refusals_seen: set[tuple[str, str]] = set()
 
@@ -33,11 +33,11 @@ class Runner:
         cases = []
         for seed in seeds:
             try:
-                cases.append(case := self._reference.case(seed))
+                cases.append(case := self._reference.case(seed, self._focus))
             except NoReference as error:
                 yield Outcome(REFERENCE, str(seed), "crashed", str(error)[:200])
                 continue
-            if seed % _INTERPRET_EVERY == 0:
+            if self._focus or seed % _INTERPRET_EVERY == 0:
                 yield from self._check_reference(case)
         for compiler in self._compilers:
             fit = [case for case in cases if _takes(compiler, case)]

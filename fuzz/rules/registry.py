@@ -43,4 +43,6 @@ class Family(Generic[T]):
             if x.kind in rule.kinds and rule.traits.issuperset(traits)
         }
         require(fitting)
-        return d.weighted(fitting)
+        rule = d.weighted(fitting)
+        require(d.accepts(rule.name))
+        return rule

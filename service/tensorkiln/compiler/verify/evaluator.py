@@ -13,6 +13,7 @@ from itertools import count
 import numpy as np
 from jaxlib.mlir import ir
 
+from tensorkiln.compiler.expansions.kernel_reversal import reverse_kernels
 from tensorkiln.compiler.expansions.scalar_scatters import widen_scalar_scatters
 from tensorkiln.compiler.mlir import inputs_of
 from tensorkiln.compiler.passes.expand_quantized import expand_quantized
@@ -45,6 +46,7 @@ class Evaluator:
         self._program = program.copy()
         expand_quantized(self._program)
         widen_scalar_scatters(self._program)
+        reverse_kernels(self._program)
         self._steps: dict[ir.Block, list[_Step]] = {}
         self._walk_until = 0.0
         self.has_compiled_a_loop = False

@@ -6,6 +6,7 @@ from tensorkiln.compiler.backends.xla.passes.assertions import lower_assertions
 from tensorkiln.compiler.backends.xla.passes.self_updates import separate_self_updates
 from tensorkiln.compiler.backends.xla.passes.slice_starts import clamp_slice_starts
 from tensorkiln.compiler.expansions.int8_marks import expand_marks
+from tensorkiln.compiler.expansions.kernel_reversal import reverse_kernels
 from tensorkiln.compiler.expansions.scalar_scatters import widen_scalar_scatters
 from tensorkiln.compiler.passes.check_custom_calls import XLA_CALLS, check_custom_calls
 from tensorkiln.compiler.passes.expand_quantized import expand_quantized
@@ -18,6 +19,7 @@ PASSES: list[Pass] = [
     require_fixed_sizes,
     expand_quantized,
     widen_scalar_scatters,
+    reverse_kernels,
     clamp_slice_starts,
     separate_self_updates,
     lower_assertions,

@@ -11,7 +11,6 @@ from tensorkiln.compiler.backends.iree.passes.structure.isolate_dilations import
 from tensorkiln.compiler.backends.iree.passes.structure.isolate_sorts import isolate_sorts
 from tensorkiln.compiler.backends.iree.passes.structure.joint_sums import isolate_joint_sums
 from tensorkiln.compiler.backends.iree.passes.structure.kernel_dilation import undilate_kernels
-from tensorkiln.compiler.backends.iree.passes.structure.kernel_reversal import reverse_kernels
 from tensorkiln.compiler.backends.iree.passes.structure.long_sorts import sort_long_axes
 from tensorkiln.compiler.backends.iree.passes.structure.point_windows import isolate_point_windows
 from tensorkiln.compiler.backends.iree.passes.structure.returned_inputs import hide_returned_inputs
@@ -26,6 +25,7 @@ from tensorkiln.compiler.backends.iree.passes.structure.top_k import select_top_
 from tensorkiln.compiler.backends.iree.passes.structure.unread_edges import trim_unread_edges
 from tensorkiln.compiler.backends.iree.passes.structure.window_padding import mask_window_padding
 from tensorkiln.compiler.expansions.empty_tensors import fold_empty_tensors
+from tensorkiln.compiler.expansions.kernel_reversal import reverse_kernels
 from tensorkiln.compiler.expansions.select_and_scatter import (
     expand_select_and_scatter,
 )

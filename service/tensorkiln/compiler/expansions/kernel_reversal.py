@@ -1,4 +1,7 @@
-"""Reverse a convolution's kernel beforehand: IREE's depthwise form ignores `window_reversal`."""
+"""Reverse a convolution's kernel beforehand.
+
+IREE's depthwise form ignores `window_reversal`, and so does XLA where it makes a product of it.
+"""
 
 from jaxlib.mlir.dialects import stablehlo
 
