@@ -15,7 +15,7 @@ from fuzz.values import Value
 for _module in pkgutil.walk_packages(rules.__path__, f"{rules.__name__}."):
     import_module(_module.name)  # each registers its rules
 
-RULE_NAMES = sorted(rule.name for rule in [*calls.JAX.weights, *operations.STABLEHLO.weights])
+RULE_NAMES = sorted([*calls.JAX.names, *operations.STABLEHLO.names])
 _LENGTHS = {1: 1, 2: 3, 3: 4, 4: 3, 5: 2, 7: 1}
 # The chance that a step is written in StableHLO, and how many programs have that chance.
 _STABLEHLO_SHARES = {0.0: 6, 0.4: 2, 1.0: 2}

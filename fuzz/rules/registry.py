@@ -23,6 +23,10 @@ class Family(Generic[T]):
         self._prefix = prefix
         self.weights: dict[Rule[T], float] = {}
 
+    @property
+    def names(self) -> list[str]:
+        return [rule.name for rule in self.weights]
+
     def rule(
         self, *traits: str, weight: float = 1, kinds: str = "biufc"
     ) -> Callable[[Callable[[Draw, Value], T]], Callable[[Draw, Value], T]]:

@@ -104,6 +104,31 @@ def test_products_whose_results_are_transposed_on_lavapipe(compiler, lavapipe):
     assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
 
 
+def test_loops_longer_than_lavapipe_allows(compiler, lavapipe):
+    def function(x, at):
+        return (
+            jnp.argmax(x * jnp.arange(x.size)),
+            jnp.zeros(5, "int32").at[at].add(x),
+            x @ at,
+            jnp.cumsum(x),
+        )
+
+    inputs = np.random.default_rng(0).integers(-6, 7, (2, 140001), "int32")
+    program = compiler.load(stablehlo_of(function, *inputs), "vulkan/generic")
+    assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
+
+
+def test_half_precision_pools_and_casts_on_lavapipe(compiler, lavapipe):
+    def function(half, whole):
+        pooled = jax.lax.reduce_window(half, 0.0, jax.lax.add, (2, 1), (1, 1), "VALID")
+        return pooled, whole.astype("bfloat16") + jnp.arange(17, dtype="bfloat16")
+
+    whole = np.random.default_rng(0).integers(-9, 9, (16, 17), "int32")
+    inputs = np.float16(whole), whole
+    program = compiler.load(stablehlo_of(function, *inputs), "vulkan/generic")
+    assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
+
+
 def test_load_runs_a_program_split_between_a_cpu_and_vulkan(client, lavapipe):
     devices = [{"name": "cpu", "target": "x86-64/v2"}, {"name": "gpu", "target": "vulkan/generic"}]
     x = np.arange(24, dtype="f4").reshape(4, 6)

@@ -2,7 +2,7 @@
 // stock: wrong
 // target: vulkan/generic
 // flags: --iree-hal-target-device=vulkan
-// delete: compiler/backends/iree/passes/devices/reduction_users.py
+// delete: compiler/backends/iree/passes/devices/lone_reductions.py
 func.func @main(%x: tensor<16x90xf32>) -> tensor<16x90xf32> {
   %zero = stablehlo.constant dense<0.0> : tensor<f32>
   %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]

@@ -97,7 +97,7 @@ class Session:
         """From StableHLO to dispatches. Past this, no pass looks at the value of a global."""
         dispatch_tiled_layers(module, device.cpu_features)
         self.run(module, "start", "flow")
-        if fault := faulty_fusion(module):
+        if fault := faulty_fusion(module, device.driver):
             raise IreeRefusal([fault])
         expose_shared_buffers(module)
         if device.name == "gpu":

@@ -2,15 +2,18 @@
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import in_kernels
+from tensorkiln.compiler.backends.iree.walking import in_kernels, is_reduction
 
 
-def faulty_fusion(module: ir.OpView) -> str | None:
+def faulty_fusion(module: ir.OpView, driver: str) -> str | None:
     """What is wrong with a module in IREE's `flow` dialect, if anything is."""
     if any(map(_skips_elements, in_kernels(module, "linalg.generic"))):
         return "it fuses operations so that part of a result is never written"
     if any(map(_picks_from_a_computed_tensor, in_kernels(module, "tensor.extract_slice"))):
         return "it fuses operations into a kernel that it would never finish compiling"
+    is_spirv = driver in ("vulkan", "metal")
+    if is_spirv and any(map(_reduces_a_computed_tensor, in_kernels(module, "linalg.generic"))):
+        return "it fuses operations so that a thread may read what another has yet to write"
     return None
 
 
@@ -26,5 +29,12 @@ def _skips_elements(op: ir.Operation) -> bool:
 
 def _picks_from_a_computed_tensor(op: ir.Operation) -> bool:
     source, *offsets = op.operands
-    is_computed = isinstance(source, ir.OpResult) and source.owner.name == "linalg.generic"
-    return is_computed and bool(offsets)
+    return _is_computed(source) and bool(offsets)
+
+
+def _reduces_a_computed_tensor(op: ir.Operation) -> bool:
+    return is_reduction(op) and any(map(_is_computed, op.operands[: -len(op.results)]))
+
+
+def _is_computed(value: ir.Value) -> bool:
+    return isinstance(value, ir.OpResult) and value.owner.name == "linalg.generic"

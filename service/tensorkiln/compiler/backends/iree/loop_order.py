@@ -6,12 +6,12 @@ This works on IREE's `flow` dialect, since IREE itself folds transposes into pro
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import in_kernels, operations_named
+from tensorkiln.compiler.backends.iree.walking import in_kernels, is_reduction, operations_named
 
 
 def order_loops_as_results(module: ir.OpView) -> None:
     for op in in_kernels(module, "linalg.generic"):
-        if any("reduction" in str(kind) for kind in op.attributes["iterator_types"]):
+        if is_reduction(op):
             _reorder(op)
 
 

@@ -23,3 +23,7 @@ def in_kernels(module: ir.OpView, name: str) -> list[ir.Operation]:
     """In the kernels of a module that is in the `flow` dialect."""
     executables = operations_named(module, "flow.executable")
     return [op for each in executables for op in operations_named(each.opview, name)]
+
+
+def is_reduction(generic: ir.Operation) -> bool:
+    return any("reduction" in str(kind) for kind in generic.attributes["iterator_types"])

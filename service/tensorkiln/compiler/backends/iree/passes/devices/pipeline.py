@@ -3,24 +3,44 @@
 from functools import partial
 
 from tensorkiln.compiler.backends.iree.device import Device
+from tensorkiln.compiler.backends.iree.passes.devices.bfloat_conversions import (
+    make_bfloats_from_floats,
+)
 from tensorkiln.compiler.backends.iree.passes.devices.doubles import refuse_doubles
+from tensorkiln.compiler.backends.iree.passes.devices.lone_reductions import isolate_reductions
 from tensorkiln.compiler.backends.iree.passes.devices.long_reductions import stage_long_reductions
+from tensorkiln.compiler.backends.iree.passes.devices.long_scatters import split_long_scatters
 from tensorkiln.compiler.backends.iree.passes.devices.narrow_products import widen_narrow_products
-from tensorkiln.compiler.backends.iree.passes.devices.reduction_users import isolate_reductions
 from tensorkiln.compiler.backends.iree.passes.devices.remainders import keep_native_remainders
 from tensorkiln.compiler.backends.iree.passes.devices.summands import hide_summands
+from tensorkiln.compiler.backends.iree.passes.numerics.long_sums import stage_long_sums
 from tensorkiln.compiler.backends.iree.passes.speed.tiled_layers import use_tiled_kernels
 from tensorkiln.compiler.backends.iree.passes.structure.long_sorts import sort_long_axes
+from tensorkiln.compiler.backends.iree.passes.structure.running_reductions import (
+    fit_running_reductions,
+)
 from tensorkiln.compiler.expansions.retyping import MOVES, SCOPES
 from tensorkiln.compiler.passes.shared import Pass
 
 _LLVM_GPU: list[Pass] = [hide_summands, partial(stage_long_reductions, shares_rows=True)]
 _SPIRV: list[Pass] = [
     widen_narrow_products,
+    make_bfloats_from_floats,
     isolate_reductions,
     partial(stage_long_reductions, shares_rows=False),
 ]
-_LAST = {"cuda": _LLVM_GPU, "hip": _LLVM_GPU, "vulkan": _SPIRV, "metal": _SPIRV}
+_LAST = {
+    "cuda": _LLVM_GPU,
+    "hip": _LLVM_GPU,
+    "vulkan": [*_SPIRV, split_long_scatters],
+    "metal": _SPIRV,
+}
+# One thread does all of a sort, a sum or a scan, and lavapipe ends its loops after 65,535 turns.
+_SHORT_LOOPS: dict[Pass, Pass] = {
+    sort_long_axes: partial(sort_long_axes, longest=128),
+    stage_long_sums: partial(stage_long_sums, longest=1 << 14, integers=True),
+    fit_running_reductions: partial(fit_running_reductions, longest=1 << 14),
+}
 
 
 def first_passes(device: Device) -> list[Pass]:
@@ -32,10 +52,7 @@ def first_passes(device: Device) -> list[Pass]:
 
 def adapted(rewrite: Pass, device: Device) -> Pass:
     """A pass that every device gets, with this one's limits."""
-    if rewrite is sort_long_axes and device.driver == "vulkan":
-        # One thread does all of an insertion sort, and lavapipe ends its loops after 65,535 turns.
-        return partial(sort_long_axes, longest=128)
-    return rewrite
+    return _SHORT_LOOPS.get(rewrite, rewrite) if device.driver == "vulkan" else rewrite
 
 
 def last_passes(device: Device) -> list[Pass]:

@@ -15,26 +15,30 @@ from tensorkiln.compiler.expansions.terms import element_of
 from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.tracing import compute_before, expand
+from tensorkiln.compiler.types import DTYPES
 
 # Sums of up to this many terms are left alone, as they lose under 0.1% and splitting takes time.
 _LONGEST = 1 << 16
 # The most terms that a stage adds in one run.
 _RUN = 1 << 13
+_INTEGERS = {f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
-def stage_long_sums(program: Program) -> None:
+def stage_long_sums(program: Program, longest: int = _LONGEST, integers: bool = False) -> None:
+    """Integers lose nothing, so a device asks for them only to keep its loops short."""
     names = ("stablehlo.reduce", "stablehlo.dot", "stablehlo.dot_general")
     for op in operations(program.module, *names):
         is_static = all(operand.type.has_static_shape for operand in op.operands)
-        if not is_static or element_of(op.results[0]) != "f32":
+        element = element_of(op.results[0])
+        if not is_static or not (element == "f32" or (integers and element in _INTEGERS)):
             continue
         is_product = op.operation.name != "stablehlo.reduce"
         axes = axes_of_product(op) if is_product else (tuple(op.dimensions),)
         terms = prod(op.operands[0].type.shape[axis] for axis in axes[0])
-        if terms <= _LONGEST or 0 in op.results[0].type.shape:
+        if terms <= longest or 0 in op.results[0].type.shape:
             continue
         if is_product:
-            expand(op, partial(_staged_product, axes), ("staged product", axes))
+            expand(op, partial(_staged_product, axes, element), ("staged product", axes, element))
         elif accumulates(op, "add"):
             sums = partial(_partial_sums, axes[0])
             (op.operands[0],) = compute_before(op, sums, [op.operands[0]], ("partial sums", axes))
@@ -47,13 +51,13 @@ def _partial_sums(axes: Axes, x: Array) -> Array:
         while len(run) > 1 and prod(x.shape[axis] for axis in run) > _RUN:
             del run[0]
         if x.shape[run[0]] <= _RUN:
-            x = x.sum(run, keepdims=True)
+            x = x.sum(run, x.dtype, keepdims=True)
         else:
-            x = _in_runs(x, run[0]).sum(run[0] + 1)
+            x = _in_runs(x, run[0]).sum(run[0] + 1, x.dtype)
     return x
 
 
-def _staged_product(axes: tuple[Axes, ...], *sides: Array) -> Array:
+def _staged_product(axes: tuple[Axes, ...], element: str, *sides: Array) -> Array:
     def arranged(x: Array, contracted: Axes, batch: Axes) -> Array:
         order = (*batch, *contracted)
         x = jnp.moveaxis(x, order, range(len(order)))
@@ -65,9 +69,9 @@ def _staged_product(axes: tuple[Axes, ...], *sides: Array) -> Array:
     products = lax.dot_general(
         *map(arranged, sides, axes[:2], axes[2:]),
         (((runs + 1,), (runs + 1,)), (leading, leading)),
-        preferred_element_type=jnp.float32,
+        preferred_element_type=DTYPES[element],
     )
-    return _partial_sums((runs,), products).sum(runs)
+    return _partial_sums((runs,), products).sum(runs, products.dtype)
 
 
 def _in_runs(x: Array, axis: int) -> Array:

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands
 from tensorkiln.compiler.backends.iree.passes.structure.kernel_dilation import fills_kernel_gaps
 from tensorkiln.compiler.expansions.windows import Window
-from tensorkiln.compiler.mlir import before, operations
+from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program
 
 _DILATING = ("stablehlo.pad", "stablehlo.reduce_window", "stablehlo.convolution")
@@ -25,8 +26,7 @@ def isolate_dilations(program: Program) -> None:
             value = op.operands[index]
             is_given = value in inputs or isinstance(value.owner, stablehlo.ConstantOp)
             if value.type.has_static_shape and not is_given:
-                with before(op):
-                    [op.operands[index]] = stablehlo.OptimizationBarrierOp([value]).results
+                hide_operands(op, [index])
 
 
 def _dilated_operands(op: ir.OpView) -> list[int]:

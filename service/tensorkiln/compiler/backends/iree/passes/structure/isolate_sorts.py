@@ -7,7 +7,7 @@ and ignores where the slice starts. It also puts fused operands and unused resul
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.backends.iree.passes.structure.hiding import hide_inputs
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_inputs
 from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program
 

@@ -3,7 +3,7 @@
 If one is the same number throughout, IREE counts that number once for each vector of the others.
 """
 
-from tensorkiln.compiler.backends.iree.passes.structure.hiding import hide_inputs
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_inputs
 from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program
 

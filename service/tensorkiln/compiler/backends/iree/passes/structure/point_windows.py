@@ -3,7 +3,7 @@
 It fuses the two, and then writes only those elements of the input that the window reads.
 """
 
-from tensorkiln.compiler.backends.iree.passes.structure.hiding import hide_inputs
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_inputs
 from tensorkiln.compiler.expansions.windows import Window
 from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program

@@ -2,6 +2,7 @@
 
 from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands
 from tensorkiln.compiler.expansions.tensors import (
     convert,
     is_unsigned,
@@ -16,8 +17,7 @@ def reverse_signless(program: Program) -> None:
     for op in operations(program.module, "stablehlo.reverse"):
         cut = maker(op.operand, "stablehlo.slice")
         if cut and set(cut.strides) != {1} and op.operand.type.has_static_shape:
-            with before(op):
-                op.operands[0] = stablehlo.OptimizationBarrierOp([op.operand]).results[0]
+            hide_operands(op, [0])
         element = op.operand.type.element_type
         if is_unsigned(element):
             with before(op):

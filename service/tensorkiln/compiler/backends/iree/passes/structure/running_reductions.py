@@ -4,6 +4,8 @@ It refuses unsigned types, and starts from the first element whatever the initia
 What it cannot scan at all would take it quadratic time, and takes n log n here.
 """
 
+import math
+
 from jaxlib.mlir import ir
 
 from tensorkiln.compiler.expansions.combiners import (
@@ -25,7 +27,8 @@ from tensorkiln.compiler.mlir import before, operations, replace
 from tensorkiln.compiler.program import Program
 
 
-def fit_running_reductions(program: Program) -> None:
+def fit_running_reductions(program: Program, longest: float = math.inf) -> None:
+    """An axis over `longest` is not left to IREE either."""
     for op in operations(program.module, "stablehlo.reduce_window"):
         axis = Window.of(op).running_axis(op.inputs[0].type.shape)
         if axis is None:
@@ -37,9 +40,11 @@ def fit_running_reductions(program: Program) -> None:
                 seeded = with_initial(body_of(op), op.inputs, op.init_values, axis, after)
                 for i, column in enumerate(seeded):
                     op.operands[i] = column
-            if len(op.inputs) > 1 or not (is_plain(op.body) and op.inputs[0].type.has_static_shape):
+            type_ = op.inputs[0].type
+            is_short = type_.has_static_shape and type_.shape[axis] <= longest
+            if len(op.inputs) > 1 or not (is_plain(op.body) and is_short):
                 results = by_doubling(body_of(op), op.inputs, axis, after > 0)
-            elif is_unsigned(op.inputs[0].type.element_type):
+            elif is_unsigned(type_.element_type):
                 results = [_signless(op)]
             else:
                 continue

@@ -4,15 +4,12 @@ IREE copies a tensor before it updates it in place only if a later kernel reads 
 kernel that reads and writes it at once, so `x.at[1:].set(x[:-1])` repeats the first element.
 """
 
-from jaxlib.mlir.dialects import stablehlo
-
-from tensorkiln.compiler.mlir import before
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.self_updates import self_updates
 
 
 def separate_self_updates(program: Program) -> None:
     for op, positions in self_updates(program.module):
-        with before(op):
-            for index in positions:
-                op.operands[index] = stablehlo.optimization_barrier([op.operands[index]])
+        for position in positions:
+            hide_operands(op, [position])

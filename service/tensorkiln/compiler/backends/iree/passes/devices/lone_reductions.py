@@ -1,10 +1,12 @@
-"""Keep a reduction apart from its users, for SPIR-V.
+"""Keep a reduction apart from its users, and a window from its inputs, for SPIR-V.
 
-IREE fuses `x - x.sum(0)` into one kernel, which gets most columns wrong.
+IREE shares each operation of a kernel among the threads in its own way, and none waits for the
+others. So `x - x.sum(0)` gets most columns wrong, and so does a pool of values just widened.
 """
 
 from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_inputs
 from tensorkiln.compiler.expansions.retyping import follow
 from tensorkiln.compiler.expansions.terms import Term
 from tensorkiln.compiler.mlir import operations
@@ -12,6 +14,9 @@ from tensorkiln.compiler.program import Program
 
 
 def isolate_reductions(program: Program) -> None:
+    for op in operations(program.module, "stablehlo.reduce_window"):
+        if op.inputs[0].type.has_static_shape:
+            hide_inputs(op)
     for op in operations(program.module, "stablehlo.reduce"):
         for result in op.results:
             follow(result, lambda term: Term(stablehlo.optimization_barrier([term.value])))
