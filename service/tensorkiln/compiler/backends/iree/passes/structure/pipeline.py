@@ -7,6 +7,7 @@ from tensorkiln.compiler.backends.iree.passes.structure.clamp_indices import (
 )
 from tensorkiln.compiler.backends.iree.passes.structure.host_scalars import confine_host_scalars
 from tensorkiln.compiler.backends.iree.passes.structure.index_vectors import move_index_vectors
+from tensorkiln.compiler.backends.iree.passes.structure.initial_values import separate_initial_values
 from tensorkiln.compiler.backends.iree.passes.structure.isolate_dilations import isolate_dilations
 from tensorkiln.compiler.backends.iree.passes.structure.isolate_sorts import isolate_sorts
 from tensorkiln.compiler.backends.iree.passes.structure.joint_sums import isolate_joint_sums
@@ -53,6 +54,7 @@ STRUCTURAL_PASSES: list[Pass] = [
     isolate_dilations,
     isolate_joint_sums,
     isolate_point_windows,
+    separate_initial_values,
     loop_over_tensor_bodies,
     reverse_signless,
     order_broadcast_axes,
