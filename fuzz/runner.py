@@ -9,7 +9,7 @@ from fuzz.building import Compiler
 from fuzz.case import Case, batch_of
 from fuzz.reference import NoReference, Reference
 from fuzz.report import REFERENCE, Outcome
-from fuzz.shrinker import shrink
+from fuzz.shrinker import fewest, shrink
 from fuzz.trial import Failure, try_case
 
 _INTERPRET_EVERY = 10
@@ -51,7 +51,7 @@ class Runner:
 
     def _try_batch(self, compiler: Compiler, cases: list[Case]) -> list[Outcome]:
         """A failing batch is halved. It is itself the finding if both halves pass."""
-        failure = try_case(compiler, batch := batch_of(cases))
+        failure = try_case(compiler, batch_of(cases))
         if failure is None:
             return [Outcome(compiler.tag, case.program.name, "right") for case in cases]
         outcomes = []
@@ -66,24 +66,26 @@ class Runner:
             for part in [[case] for case in wrong] or [cases[:half], cases[half:]]:
                 outcomes += self._try_batch(compiler, part)
         if all(outcome.verdict == "right" for outcome in outcomes):
-            outcomes += self._finding(compiler, batch, failure)
+            outcomes += self._finding(compiler, cases, failure)
         return outcomes
 
-    def _finding(self, compiler: Compiler, case: Case, failure: Failure) -> Iterator[Outcome]:
+    def _finding(
+        self, compiler: Compiler, cases: list[Case], failure: Failure
+    ) -> Iterator[Outcome]:
         """Only a refusal's message tells its kind. Other kinds are named by the steps left."""
-        name, kind = case.program.name, failure.symptom
+        name, kind = batch_of(cases).program.name, failure.symptom
         if (compiler.tag, kind) not in self._refusals_seen:
 
             def still_fails(smaller: Case) -> bool:
                 found = try_case(compiler, smaller)
                 return found is not None and found.symptom == failure.symptom
 
-            if failure.outputs:
-                outputs = [output for output in case.program.outputs if output in failure.outputs]
+            print(f"shrinking {name} on {compiler.tag}: {failure.detail}", flush=True)
+            case = batch_of(fewest(cases, still_fails))
+            if outputs := [each for each in case.program.outputs if each in failure.outputs]:
                 smaller = Case(replace(case.program, outputs=outputs).pruned(), case.right)
                 if outputs != case.program.outputs and still_fails(smaller):
                     case = smaller
-            print(f"shrinking {name} on {compiler.tag}: {failure.detail}", flush=True)
             case = shrink(case, still_fails)
             steps = ", ".join(step.rule for step in case.program.steps)
             self._save(case, compiler.tag, failure.verdict, steps)

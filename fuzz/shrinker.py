@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from fuzz.case import Case
+from fuzz.case import Case, batch_of
 from fuzz.program import Program, Step
 
 _MOST_TRIES = 30
@@ -24,6 +24,17 @@ def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
                     break
         else:
             return case
+
+
+def fewest(cases: list[Case], still_fails: Callable[[Case], bool]) -> list[Case]:
+    """Of programs that fail only together: ever smaller runs of them are left out."""
+    length = len(cases)
+    while length := length // 2:
+        for start in reversed(range(0, len(cases), length)):
+            kept = cases[:start] + cases[start + length :]
+            if kept and still_fails(batch_of(kept)):
+                cases = kept
+    return cases
 
 
 def _smaller(case: Case) -> Iterator[Program]:

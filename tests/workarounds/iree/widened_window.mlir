@@ -2,7 +2,7 @@
 // stock: wrong
 // target: vulkan/generic
 // flags: --iree-hal-target-device=vulkan
-// delete: _reduces_a_computed_tensor in compiler/backends/iree/faulty_fusions.py
+// delete: _reads_across_threads in compiler/backends/iree/faulty_fusions.py
 // delete: hide_inputs in compiler/backends/iree/passes/devices/lone_reductions.py
 func.func @main(%x: tensor<16x17xi8>) -> tensor<15x17xi32> {
   %zero = stablehlo.constant dense<0> : tensor<i32>

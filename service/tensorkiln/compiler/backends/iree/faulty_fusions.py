@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import in_kernels, is_reduction
+from tensorkiln.compiler.backends.iree.walking import in_kernels, is_reduction, maker_of
 
 
 def faulty_fusion(module: ir.OpView, driver: str) -> str | None:
@@ -12,7 +12,7 @@ def faulty_fusion(module: ir.OpView, driver: str) -> str | None:
     if any(map(_picks_from_a_computed_tensor, in_kernels(module, "tensor.extract_slice"))):
         return "it fuses operations into a kernel that it would never finish compiling"
     is_spirv = driver in ("vulkan", "metal")
-    if is_spirv and any(map(_reduces_a_computed_tensor, in_kernels(module, "linalg.generic"))):
+    if is_spirv and any(map(_reads_across_threads, in_kernels(module, "linalg.generic"))):
         return "it fuses operations so that a thread may read what another has yet to write"
     return None
 
@@ -29,12 +29,17 @@ def _skips_elements(op: ir.Operation) -> bool:
 
 def _picks_from_a_computed_tensor(op: ir.Operation) -> bool:
     source, *offsets = op.operands
-    return _is_computed(source) and bool(offsets)
+    return maker_of(source) == "linalg.generic" and bool(offsets)
 
 
-def _reduces_a_computed_tensor(op: ir.Operation) -> bool:
-    return is_reduction(op) and any(map(_is_computed, op.operands[: -len(op.results)]))
+def _reads_across_threads(op: ir.Operation) -> bool:
+    """Only an operation that reads element for element is shared out as their maker was."""
+    maps = [each.value for each in op.attributes["indexing_maps"]]
+    return any(
+        _is_computed(value) and (is_reduction(op) or read != ir.AffineMap.get_identity(read.n_dims))
+        for value, read in zip(op.operands[: -len(op.results)], maps, strict=False)
+    )
 
 
 def _is_computed(value: ir.Value) -> bool:
-    return isinstance(value, ir.OpResult) and value.owner.name == "linalg.generic"
+    return maker_of(value).startswith("linalg.") and maker_of(value) != "linalg.fill"

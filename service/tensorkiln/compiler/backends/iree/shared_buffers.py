@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import operations_named
+from tensorkiln.compiler.backends.iree.walking import maker_of, operations_named
 
 _BARRIER = "util.optimization_barrier"
 _VIEWS = ("flow.tensor.reshape", "flow.tensor.bitcast", "flow.tensor.tie_shape")
@@ -31,7 +31,7 @@ def expose_shared_buffers(module: ir.OpView) -> None:
     for export in operations_named(module, "hal.tensor.export"):
         result = export.operands[0]
         *_, source = views = list(_views(result))
-        if _maker(source) == "hal.tensor.import" or any(map(_has_several_uses, views)):
+        if maker_of(source) == "hal.tensor.import" or any(map(_has_several_uses, views)):
             # A use that comes after every update, and that IREE does not fold away.
             with ir.InsertionPoint(export), export.location:
                 export.operands[0] = _barrier(result)
@@ -50,17 +50,17 @@ def _keep_earlier_reads(update: ir.OpView) -> None:
     """Have an operation update a copy, unless it needs the result of every earlier read."""
     for place in _updated(update):
         *_, source = _views(update.operands[place])
-        if _maker(source) == "flow.tensor.empty":
+        if maker_of(source) == "flow.tensor.empty":
             continue
         # Each update of a splat gets a new one.
-        is_splat = _maker(source) == "flow.tensor.splat"
+        is_splat = maker_of(source) == "flow.tensor.splat"
         readers = {
             use.owner.operation
             for use in _uses(source)
             if not (is_splat and _is_update(use)) and use.owner.operation != update.operation
         }
         # A global's readers are in other functions, some of which IREE will join to this one.
-        is_global = _maker(source) == "util.global.load"
+        is_global = maker_of(source) == "util.global.load"
         if is_global or not _needs_all_earlier(update.operation, readers):
             # This use forces the copy. At the end, it holds up no other work.
             with ir.InsertionPoint.at_block_terminator(update.operation.block), update.location:
@@ -78,7 +78,7 @@ def _needs_all_earlier(op: ir.Operation, others: set[ir.Operation]) -> bool:
     seen, waiting = {op}, [op]
     while missing and waiting:
         for operand in waiting.pop().operands:
-            if _maker(operand) and (maker := operand.owner.operation) not in seen:
+            if maker_of(operand) and (maker := operand.owner.operation) not in seen:
                 seen.add(maker)
                 missing.discard(maker)
                 if maker.block == op.block and any(m.is_before_in_block(maker) for m in missing):
@@ -105,7 +105,7 @@ def _barrier(value: ir.Value) -> ir.Value:
 
 def _is_shared(value: ir.Value) -> bool:
     return isinstance(value.type, ir.RankedTensorType) and any(
-        _maker(each) in (None, "util.global.load") or _has_several_uses(each)
+        maker_of(each) in ("", "util.global.load") or _has_several_uses(each)
         for each in _views(value)
     )
 
@@ -123,9 +123,5 @@ def _uses(value: ir.Value) -> Iterator[ir.OpOperand]:
 def _views(value: ir.Value) -> Iterator[ir.Value]:
     """The value, then each one of which the last is only another view."""
     yield value
-    while _maker(value) in _VIEWS:
+    while maker_of(value) in _VIEWS:
         yield (value := value.owner.operands[0])
-
-
-def _maker(value: ir.Value) -> str | None:
-    return None if isinstance(value.owner, ir.Block) else value.owner.operation.name

@@ -27,3 +27,8 @@ def in_kernels(module: ir.OpView, name: str) -> list[ir.Operation]:
 
 def is_reduction(generic: ir.Operation) -> bool:
     return any("reduction" in str(kind) for kind in generic.attributes["iterator_types"])
+
+
+def maker_of(value: ir.Value) -> str:
+    """The name of the operation that gives it. Empty for a block's argument."""
+    return "" if isinstance(value.owner, ir.Block) else value.owner.operation.name

@@ -17,6 +17,6 @@ def isolate_reductions(program: Program) -> None:
     for op in operations(program.module, "stablehlo.reduce_window"):
         if op.inputs[0].type.has_static_shape:
             hide_inputs(op)
-    for op in operations(program.module, "stablehlo.reduce"):
+    for op in operations(program.module, "stablehlo.reduce", "stablehlo.reduce_window"):
         for result in op.results:
             follow(result, lambda term: Term(stablehlo.optimization_barrier([term.value])))

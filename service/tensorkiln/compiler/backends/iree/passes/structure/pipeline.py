@@ -7,7 +7,9 @@ from tensorkiln.compiler.backends.iree.passes.structure.clamp_indices import (
 )
 from tensorkiln.compiler.backends.iree.passes.structure.host_scalars import confine_host_scalars
 from tensorkiln.compiler.backends.iree.passes.structure.index_vectors import move_index_vectors
-from tensorkiln.compiler.backends.iree.passes.structure.initial_values import separate_initial_values
+from tensorkiln.compiler.backends.iree.passes.structure.initial_values import (
+    separate_initial_values,
+)
 from tensorkiln.compiler.backends.iree.passes.structure.isolate_dilations import isolate_dilations
 from tensorkiln.compiler.backends.iree.passes.structure.isolate_sorts import isolate_sorts
 from tensorkiln.compiler.backends.iree.passes.structure.joint_sums import isolate_joint_sums
