@@ -129,6 +129,31 @@ def test_half_precision_pools_and_casts_on_lavapipe(compiler, lavapipe):
     assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
 
 
+def test_unsigned_division_on_lavapipe(compiler, lavapipe):
+    def function(*pairs):
+        return [(jax.lax.div(x, y), jax.lax.rem(x, y)) for x, y in pairs]
+
+    def pair(dtype):
+        top = np.iinfo(dtype).max
+        edges = np.array([0, 1, 2, 7, top // 2, top // 2 + 1, top - 1, top], dtype)
+        return np.meshgrid(edges, edges)
+
+    inputs = [pair("uint8"), pair("uint32")]
+    program = compiler.load(stablehlo_of(function, *inputs), "vulkan/generic")
+    got = program.call_flat(*jax.tree.leaves(inputs))
+    assert_same_values(got, jax.jit(function)(*inputs), tolerance=0)
+
+
+def test_a_product_that_is_broadcast_on_lavapipe(compiler, lavapipe):
+    def function(x, y, z):
+        return (x @ y)[:, None] * z
+
+    random = np.random.default_rng(0)
+    inputs = [np.float32(random.integers(1, 9, s)) for s in ((17, 5), (5,), (17, 90))]
+    program = compiler.load(stablehlo_of(function, *inputs), "vulkan/generic")
+    assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
+
+
 def test_load_runs_a_program_split_between_a_cpu_and_vulkan(client, lavapipe):
     devices = [{"name": "cpu", "target": "x86-64/v2"}, {"name": "gpu", "target": "vulkan/generic"}]
     x = np.arange(24, dtype="f4").reshape(4, 6)

@@ -13,6 +13,7 @@ from tensorkiln.compiler.backends.iree.passes.devices.long_scatters import split
 from tensorkiln.compiler.backends.iree.passes.devices.narrow_products import widen_narrow_products
 from tensorkiln.compiler.backends.iree.passes.devices.remainders import keep_native_remainders
 from tensorkiln.compiler.backends.iree.passes.devices.summands import hide_summands
+from tensorkiln.compiler.backends.iree.passes.devices.unsigned_division import divide_with_signs
 from tensorkiln.compiler.backends.iree.passes.numerics.long_sums import stage_long_sums
 from tensorkiln.compiler.backends.iree.passes.speed.tiled_layers import use_tiled_kernels
 from tensorkiln.compiler.backends.iree.passes.structure.long_sorts import sort_long_axes
@@ -26,6 +27,7 @@ _LLVM_GPU: list[Pass] = [hide_summands, partial(stage_long_reductions, shares_ro
 _SPIRV: list[Pass] = [
     widen_narrow_products,
     make_bfloats_from_floats,
+    divide_with_signs,
     isolate_reductions,
     partial(stage_long_reductions, shares_rows=False),
 ]
