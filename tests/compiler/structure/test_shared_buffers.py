@@ -43,6 +43,18 @@ def test_a_barrier_whose_operand_or_result_is_updated(compiler):
     )
 
 
+def test_a_barrier_on_what_a_loop_or_a_branch_passes_through(compiler):
+    def loop(x, add):
+        turns = x[0, 0].astype("int32")  # none
+        new, old = lax.fori_loop(0, turns, lambda _, pair: (add(pair[0]), pair[0]), (x, x))
+        return new, add(barrier(old))
+
+    def branch(x, add):
+        return x, add(barrier(lax.cond(x[0, 0] < 1, lambda: x, lambda: -x)))
+
+    check(compiler, (loop, X, ADDED), (branch, X, ADDED))
+
+
 def test_a_read_comes_before_the_updates_that_follow_it(compiler):
     def step(keys, values, new):
         seen = (keys * values).sum()

@@ -16,6 +16,11 @@ from tensorkiln.compiler.backends.iree.walking import maker_of, operations_named
 _BARRIER = "util.optimization_barrier"
 _VIEWS = ("flow.tensor.reshape", "flow.tensor.bitcast", "flow.tensor.tie_shape")
 _UPDATES = ("flow.dispatch", "flow.tensor.update", "flow.tensor.store")
+# What any other operation gives may be the buffer of an input, a global or a loop's earlier state.
+_OWNERS = (
+    *(_BARRIER, *_VIEWS, *_UPDATES, "arith.constant"),
+    *(f"flow.tensor.{name}" for name in ("clone", "empty", "slice", "splat")),
+)
 
 
 def expose_shared_buffers(module: ir.OpView) -> None:
@@ -105,8 +110,7 @@ def _barrier(value: ir.Value) -> ir.Value:
 
 def _is_shared(value: ir.Value) -> bool:
     return isinstance(value.type, ir.RankedTensorType) and any(
-        maker_of(each) in ("", "util.global.load") or _has_several_uses(each)
-        for each in _views(value)
+        maker_of(each) not in _OWNERS or _has_several_uses(each) for each in _views(value)
     )
 
 
