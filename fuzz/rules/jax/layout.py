@@ -31,6 +31,11 @@ def flip(d: Draw, x: Value) -> Call:
     return Call(lambda a: jnp.flip(a, axes), x.bound)
 
 
+@rule(KEEPS_TYPE, weight=1.5)
+def barrier(d: Draw, x: Value) -> Call:
+    return Call(lax.optimization_barrier, x.bound)
+
+
 @rule(KEEPS_TYPE, LINEAR, weight=2.5)
 def roll(d: Draw, x: Value) -> Call:
     axis, shift = None if d.chance(0.15) else d.axis(x), d.randint(-4, 4)

@@ -55,9 +55,12 @@ def compile_with_fallbacks(
             built = whole((), None)
             print(f"compiled in one piece, without the kernel cache: {cause}", flush=True)
             return Compiled(built, ())
-    for name in recipes.LESS_FUSION:
+    attempts = [(usual, name) for name in recipes.LESS_FUSION]
+    if usual is not whole:  # a template can fail by itself, as when IREE drops a weight
+        attempts.append((whole, "no-fusion"))
+    for build, name in attempts:
         with suppress(ForkFailed):
-            built = usual((name,), None)
+            built = build((name,), None)
             slower = "compiled with less fusion, so it may run slower"
             program.notes.append(note(f"{slower}; IREE rejected it at first: {cause}"))
             return Compiled(built, (name,))
