@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -61,6 +62,16 @@ def test_a_build_that_fails_with_the_cache_is_made_without(compiler):
     cache.is_spoilt = True
     module = compiler.emit(text, cache=cache)
     assert_same_values(load(module)(*arguments), layers(*arguments))
+
+
+def test_a_build_that_also_needs_less_fusion_is_made_without_the_cache(compiler):
+    text = (Path(__file__).parents[1] / "workarounds/iree/picked_element.mlir").read_text("utf-8")
+    arguments = np.arange(64, dtype="f2"), np.arange(16, dtype="i4") % 5, np.int32(7)
+    right = load(compiler.emit(text, cache=(full := BuildCache())))(*arguments)
+    cache = BuildCache({key: b"?" for key, entry in full.items() if entry.startswith(b"ML\xefR")})
+    cache.is_spoilt = True
+    assert_same_values(load(compiler.emit(text, cache=cache))(*arguments), right, tolerance=0)
+    assert any("less fusion" in note.message for note in compiler.last.notes)
 
 
 def with_weights(seed):

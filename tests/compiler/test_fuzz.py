@@ -8,7 +8,9 @@ import sys
 
 import numpy as np
 
+from fuzz.case import Case
 from fuzz.generator import generate
+from fuzz.shrinker import fewest
 from tests.support.programs import ROOT
 
 # The generator, on a back end that forgets to reverse.
@@ -59,6 +61,19 @@ def test_a_wrong_value_is_found_shrunk_and_saved(tmp_path):
     assert json.loads(str(stored["spec"]))["outputs"][0]["shape"] == list(stored["out0"].shape)
     assert not np.array_equal(stored["in0"], stored["out0"])
     np.testing.assert_array_equal(np.sort(stored["in0"], None), np.sort(stored["out0"], None))
+
+
+def test_a_focus_draws_nearly_all_steps_from_its_rules():
+    steps = [step.rule for seed in range(10) for step in generate(seed, ["*.sort"]).steps]
+    drawn = [rule for rule in steps if "." in rule]
+    assert sum(rule.endswith(".sort") for rule in drawn) > 0.7 * len(drawn)
+
+
+def test_programs_that_fail_only_together_are_cut_down_to_those():
+    cases = [Case(generate(seed), {}) for seed in range(9)]
+    needed = {*cases[2].program.outputs, *cases[7].program.outputs}
+    kept = fewest(cases, lambda batch: needed <= set(batch.program.outputs))
+    assert [case.program.name for case in kept] == ["2", "7"]
 
 
 def test_a_seed_always_gives_the_same_program():

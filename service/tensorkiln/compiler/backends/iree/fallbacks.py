@@ -1,6 +1,6 @@
 """Trying one way of compiling after another, until IREE takes the program."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +16,7 @@ from tensorkiln.compiler.mlir import canonical_text, foreign_dialects, operation
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.source import Position, note, unsupported
 
+_Build = Callable[[Recipe, float | None], Built]
 _OTHERWISE = "for a CPU, a target with the XLA back end (xla/x86-64-avx2) may take it"
 
 
@@ -50,20 +51,18 @@ def compile_with_fallbacks(
         return Compiled(usual((), None), ())
     except ForkFailed as failure:
         cause = str(failure)
-    if usual is not whole:
-        with suppress(ForkFailed):
-            built = whole((), None)
-            print(f"compiled in one piece, without the kernel cache: {cause}", flush=True)
-            return Compiled(built, ())
-    attempts = [(usual, name) for name in recipes.LESS_FUSION]
+    attempts: list[tuple[_Build, Recipe]] = [(usual, (name,)) for name in recipes.LESS_FUSION]
     if usual is not whole:  # a template can fail by itself, as when IREE drops a weight
-        attempts.append((whole, "no-fusion"))
-    for build, name in attempts:
+        attempts = [(whole, ()), *attempts, (whole, ("no-fusion",))]
+    for build, attempt in attempts:
         with suppress(ForkFailed):
-            built = build((name,), None)
-            slower = "compiled with less fusion, so it may run slower"
-            program.notes.append(note(f"{slower}; IREE rejected it at first: {cause}"))
-            return Compiled(built, (name,))
+            built = build(attempt, None)
+            if build is not usual:
+                print(f"compiled in one piece, without the kernel cache: {cause}", flush=True)
+            if attempt:
+                slower = "compiled with less fusion, so it may run slower"
+                program.notes.append(note(f"{slower}; IREE rejected it at first: {cause}"))
+            return Compiled(built, attempt)
     return Compiled(Built([_compile_here(program, device)]), ())
 
 
