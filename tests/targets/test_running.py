@@ -154,6 +154,25 @@ def test_a_product_that_is_broadcast_on_lavapipe(compiler, lavapipe):
     assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
 
 
+def test_parts_that_start_within_a_vector_on_lavapipe(compiler, lavapipe):
+    def function(x, y, at):
+        return (
+            x[:, 2:66] @ y,
+            x.reshape(-1)[1:1025] * 2,
+            x.astype("float16")[:, 4:68].sum(1),
+            jnp.pad(x * 2, ((0, 0), (1, 3))),
+            jnp.concatenate([x[0, :2], y.ravel() * 3, x[1, :2]]),
+            jax.lax.dynamic_slice(x, (0, at), (64, 64)) + y,
+            jax.lax.dynamic_update_slice(x, y * y, (0, at)),
+        )
+
+    random = np.random.default_rng(0)
+    inputs = [*(np.float32(random.integers(1, 9, (64, n))) for n in (128, 64)), np.int32(5)]
+    program = compiler.load(stablehlo_of(function, *inputs), "vulkan/generic")
+    assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
+    assert not any("less fusion" in note.message for note in compiler.last.notes)
+
+
 def test_load_runs_a_program_split_between_a_cpu_and_vulkan(client, lavapipe):
     devices = [{"name": "cpu", "target": "x86-64/v2"}, {"name": "gpu", "target": "vulkan/generic"}]
     x = np.arange(24, dtype="f4").reshape(4, 6)

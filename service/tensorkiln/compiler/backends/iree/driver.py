@@ -177,7 +177,8 @@ def compile_module(text: str, flags: Sequence[str], device: Hardware) -> bytes:
 
 def _compile(text: str, flags: Sequence[str], device: Hardware) -> bytes:
     session = Session(flags)
-    session.lower_to_flow(module := session.parse(text), device)
+    with session.context:
+        session.lower_to_flow(module := session.parse(text), device)
     session.schedule(module, device)
     session.run(module, "executable-sources", "executable-targets")
     if lacks_routines(module):

@@ -2,7 +2,16 @@
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import in_kernels, is_reduction, maker_of
+from tensorkiln.compiler.backends.iree.walking import (
+    in_kernels,
+    is_reduction,
+    maker_of,
+    operations_named,
+)
+
+VECTOR_BYTES = 16
+"""The most that a SPIR-V kernel moves at a time."""
+_TRANSFERS = [f"iree_tensor_ext.dispatch.tensor.{name}" for name in ("load", "store")]
 
 
 def faulty_fusion(module: ir.OpView, driver: str) -> str | None:
@@ -14,6 +23,8 @@ def faulty_fusion(module: ir.OpView, driver: str) -> str | None:
     is_spirv = driver in ("vulkan", "metal")
     if is_spirv and any(map(_reads_across_threads, in_kernels(module, "linalg.generic"))):
         return "it fuses operations so that a thread may read what another has yet to write"
+    if is_spirv and any(map(_computes_unaligned, operations_named(module, "flow.executable"))):
+        return "it fuses operations so that a vector is read or written at the wrong place"
     return None
 
 
@@ -39,6 +50,26 @@ def _reads_across_threads(op: ir.Operation) -> bool:
         _is_computed(value) and (is_reduction(op) or read != ir.AffineMap.get_identity(read.n_dims))
         for value, read in zip(op.operands[: -len(op.results)], maps, strict=False)
     )
+
+
+def _computes_unaligned(kernel: ir.Operation) -> bool:
+    parts = operations_named(kernel.opview, *_TRANSFERS, "tensor.extract_slice")
+    return any(map(_is_unaligned, parts)) and any(
+        _is_computed(result)
+        for function in operations_named(kernel.opview, "func.func")
+        for op in function.regions[0].blocks[0]
+        for result in op.results
+    )
+
+
+def _is_unaligned(op: ir.Operation) -> bool:
+    """Whether it is of several elements of a row, from a place that may be within a vector."""
+    offsets, sizes = (list(op.attributes[name]) for name in ("static_offsets", "static_sizes"))
+    if not offsets or sizes[-1] == 1:
+        return False
+    element = (op.results or op.operands)[0].type.element_type
+    is_open = offsets[-1] == ir.ShapedType.get_dynamic_stride_or_offset()
+    return bool(is_open or offsets[-1] * max(element.width // 8, 1) % VECTOR_BYTES)
 
 
 def _is_computed(value: ir.Value) -> bool:

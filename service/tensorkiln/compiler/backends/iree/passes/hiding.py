@@ -1,10 +1,12 @@
-"""A barrier before an operation, which IREE neither looks nor fuses across."""
+"""A barrier before or after an operation, which IREE neither looks nor fuses across."""
 
 from collections.abc import Sequence
 
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.expansions.retyping import follow
+from tensorkiln.compiler.expansions.terms import Term
 from tensorkiln.compiler.mlir import before
 
 
@@ -19,3 +21,8 @@ def hide_operands(op: ir.OpView, positions: Sequence[int]) -> None:
 def hide_inputs(op: ir.OpView) -> None:
     """For an operation whose first operands are its `inputs`."""
     hide_operands(op, range(len(op.inputs)))
+
+
+def hide_results(op: ir.OpView) -> None:
+    for result in op.results:
+        follow(result, lambda term: Term(stablehlo.optimization_barrier([term.value])))

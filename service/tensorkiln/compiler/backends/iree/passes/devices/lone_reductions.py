@@ -4,11 +4,7 @@ IREE shares each operation of a kernel among the threads in its own way, and non
 others. So `x - x.sum(0)` gets most columns wrong, and so does a pool of values just widened.
 """
 
-from jaxlib.mlir.dialects import stablehlo
-
-from tensorkiln.compiler.backends.iree.passes.hiding import hide_inputs
-from tensorkiln.compiler.expansions.retyping import follow
-from tensorkiln.compiler.expansions.terms import Term
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_inputs, hide_results
 from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program
 
@@ -18,5 +14,4 @@ def isolate_reductions(program: Program) -> None:
         if op.inputs[0].type.has_static_shape:
             hide_inputs(op)
     for op in operations(program.module, "stablehlo.reduce", "stablehlo.reduce_window"):
-        for result in op.results:
-            follow(result, lambda term: Term(stablehlo.optimization_barrier([term.value])))
+        hide_results(op)

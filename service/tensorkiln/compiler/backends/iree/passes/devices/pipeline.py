@@ -13,6 +13,9 @@ from tensorkiln.compiler.backends.iree.passes.devices.long_scatters import split
 from tensorkiln.compiler.backends.iree.passes.devices.narrow_products import widen_narrow_products
 from tensorkiln.compiler.backends.iree.passes.devices.remainders import keep_native_remainders
 from tensorkiln.compiler.backends.iree.passes.devices.summands import hide_summands
+from tensorkiln.compiler.backends.iree.passes.devices.unaligned_slices import (
+    isolate_unaligned_slices,
+)
 from tensorkiln.compiler.backends.iree.passes.devices.unsigned_division import divide_with_signs
 from tensorkiln.compiler.backends.iree.passes.numerics.long_sums import stage_long_sums
 from tensorkiln.compiler.backends.iree.passes.speed.tiled_layers import use_tiled_kernels
@@ -30,11 +33,12 @@ _SPIRV: list[Pass] = [
     divide_with_signs,
     isolate_reductions,
     partial(stage_long_reductions, shares_rows=False),
+    isolate_unaligned_slices,
 ]
 _LAST = {
     "cuda": _LLVM_GPU,
     "hip": _LLVM_GPU,
-    "vulkan": [*_SPIRV, split_long_scatters],
+    "vulkan": [split_long_scatters, *_SPIRV],
     "metal": _SPIRV,
 }
 # One thread does all of a sort, a sum or a scan, and lavapipe ends its loops after 65,535 turns.
