@@ -45,7 +45,9 @@ class Draw(random.Random):
         self.is_wide = self.chance(0.12)
         """Whether 64-bit types are drawn. JAX then writes 64-bit indices too."""
         self._is_long = self.chance(0.05)
-        self.most_elements = 400_000 if self._is_long else 8000
+        self.is_round = self.chance(0.15)
+        """Whether sizes are powers of two, as in networks. Compilers have other code for those."""
+        self.most_elements = 400_000 if self._is_long else 40_000 if self.is_round else 8000
         self.is_swarm = seed % _SWARM_EVERY == 1
         """Whether the program is drawn from a few rules."""
         self._seed, self._focus, self._depth = seed, focus, 0
@@ -107,7 +109,13 @@ class Draw(random.Random):
         weights = _DTYPES | _WIDE_DTYPES if self.is_wide else _DTYPES
         return self.weighted({name: n for name, n in weights.items() if kind_of(name) in kinds})
 
+    def length(self, size: int) -> int:
+        """Of a part of an axis."""
+        return max(size // self.one_of(2, 2, 4), 1) if self.is_round else self.randint(1, size)
+
     def size(self) -> int:
+        if self.is_round:
+            return self.one_of(1, 4, 8, 16, 32, 64, 128, 256)
         if self.chance(0.12):
             return self.one_of(10, 12, 13, 16, 17, 24, 31, 32, 33, 64, 100, 128)
         return self.one_of(1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8, 8, 9)
@@ -115,7 +123,7 @@ class Draw(random.Random):
     def shape(self) -> Shape:
         rank = self.weighted(_RANKS)
         sizes = [self.size()] * rank if self.chance(0.12) else [self.size() for _ in range(rank)]
-        while math.prod(sizes) > (8 if self._is_long else 2000):
+        while math.prod(sizes) > (8 if self._is_long else self.most_elements // 4):
             sizes[sizes.index(max(sizes))] //= 2
         if self._is_long and rank:
             sizes[self.randrange(rank)] = self.choice(_LONG_AXES)

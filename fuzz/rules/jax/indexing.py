@@ -44,7 +44,7 @@ def array_index(d: Draw, x: Value, is_unique: bool) -> Index:
     first, *others = d.subset(range(x.rank), 1, 2)
     size, beyond = x.shape[first], 2 * d.chance(0.25)
     if is_unique:
-        places = d.arrays.permutation(size + beyond)[: d.one_of(size, d.randint(1, size))]
+        places = d.arrays.permutation(size + beyond)[: d.one_of(size, d.length(size))]
         places -= size * ((places < size) & (d.arrays.random(places.shape) < 0.2))
         items[first] = d.given(places.astype("int32"), constant=0.4)
     else:
@@ -72,6 +72,9 @@ def offsets(d: Draw, x: Value) -> tuple[Value, Callable[[Any], list[Any]]]:
 def _item(d: Draw, size: int) -> slice | int:
     if d.chance(0.2):
         return d.randrange(-size, size)
+    if d.is_round and d.chance(0.7):
+        start = d.randint(0, size - (length := d.length(size)))
+        return slice(start, start + length)
     if size > 1 and d.chance(0.4):
         by = d.randint(1, min(size - 1, 3))
         return d.one_of(slice(by, None), slice(None, -by))
@@ -121,7 +124,7 @@ def take_along_axis(d: Draw, x: Value) -> Call:
 @rule(LINEAR, weight=2.5)
 def dynamic_slice(d: Draw, x: Value) -> Call:
     require(x.rank)
-    sizes = [d.one_of(size, d.randint(1, size)) for size in x.shape]
+    sizes = [d.one_of(size, d.length(size)) for size in x.shape]
     scalar, starts = offsets(d, x)
     return Call(lambda a, i: lax.dynamic_slice(a, starts(i), sizes), x.bound, [scalar])
 

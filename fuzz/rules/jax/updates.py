@@ -71,7 +71,7 @@ def scatter_repeatedly(d: Draw, x: Value) -> Call:
 @rule(KEEPS_TYPE, LINEAR, weight=4)
 def dynamic_update_slice(d: Draw, x: Value) -> Call:
     require(x.rank)
-    sizes = tuple(d.one_of(size, max(size - 1, 1), d.randint(1, size)) for size in x.shape)
+    sizes = tuple(d.one_of(size, max(size - 1, 1), d.length(size)) for size in x.shape)
     update, (scalar, starts) = _update(d, x, sizes), offsets(d, x)
     return Call(
         lambda a, i, *rest: lax.dynamic_update_slice(a, update.function(a, *rest), starts(i)),

@@ -142,13 +142,13 @@ def _starts(d: Draw, x: Value) -> list[Value]:
 
 @rule(weight=1.5)
 def dynamic_slice(d: Draw, x: Value) -> Operation:
-    sizes = tuple(d.one_of(size, d.randint(1, size)) for size in x.shape)
+    sizes = tuple(d.one_of(size, d.length(size)) for size in x.shape)
     result = replace(x, shape=sizes)
     return Operation("dynamic_slice", [x, *_starts(d, x)], [result], {"slice_sizes": array(sizes)})
 
 
 @rule(weight=2)
 def dynamic_update_slice(d: Draw, x: Value) -> Operation:
-    y = d.operand([d.one_of(size, d.randint(1, size)) for size in x.shape], x.dtype)
+    y = d.operand([d.one_of(size, d.length(size)) for size in x.shape], x.dtype)
     result = replace(x, bound=max(x.bound, y.bound))
     return Operation("dynamic_update_slice", [x, y, *_starts(d, x)], [result])
