@@ -68,6 +68,8 @@ def _is_unaligned(op: ir.Operation) -> bool:
     if not offsets or sizes[-1] == 1:
         return False
     element = (op.results or op.operands)[0].type.element_type
+    if not isinstance(element, ir.IntegerType | ir.FloatType):
+        return False
     is_open = offsets[-1] == ir.ShapedType.get_dynamic_stride_or_offset()
     return bool(is_open or offsets[-1] * max(element.width // 8, 1) % VECTOR_BYTES)
 
