@@ -159,6 +159,7 @@ def test_parts_that_start_within_a_vector_on_lavapipe(compiler, lavapipe):
         return (
             x[:, 2:66] @ y,
             x.reshape(-1)[1:1025] * 2,
+            y.reshape(-1, 2) @ jax.lax.slice(x, (0, 8), (4, 9), (2, 1))[:, 0],
             x.astype("float16")[:, 4:68].sum(1),
             jnp.pad(x * 2, ((0, 0), (1, 3))),
             jnp.concatenate([x[0, :2], y.ravel() * 3, x[1, :2]]),

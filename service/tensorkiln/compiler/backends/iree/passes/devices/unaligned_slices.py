@@ -1,7 +1,8 @@
 """Copy a part of a tensor in a kernel of its own, unless it starts on a vector's edge, for SPIR-V.
 
 A kernel that computes may move 16 bytes at a time. IREE then rounds each offset down to a whole
-vector, so `2 * x[1:]` reads from `x[0]`. A kernel that only copies moves single elements.
+vector, so `2 * x[1:]` reads from `x[0]`. It may also forget a stride. A kernel that only copies
+moves single elements.
 """
 
 from collections.abc import Iterable
@@ -24,7 +25,7 @@ def isolate_unaligned_slices(program: Program) -> None:
         return operations(program.module, *(f"stablehlo.{name}" for name in names))
 
     for op in each("slice"):
-        if not _are_aligned(op.operand, enumerate(op.start_indices)):
+        if set(op.strides) - {1} or not _are_aligned(op.operand, enumerate(op.start_indices)):
             hide_results(op)
     for op in each("dynamic_slice", "real_dynamic_slice"):
         if not _are_aligned(op.operand, _single_steps(op.operand, op.result)):
@@ -33,7 +34,7 @@ def isolate_unaligned_slices(program: Program) -> None:
         if not _are_aligned(op.operand, _single_steps(op.operand, op.update)):
             hide_operands(op, [1])
     for op in each("pad"):
-        if not _are_aligned(op.result, enumerate(op.edge_padding_low)):
+        if any(op.interior_padding) or not _are_aligned(op.result, enumerate(op.edge_padding_low)):
             hide_operands(op, [0])
             hide_results(op)  # a negative edge is a slice
     for op in each("concatenate"):
@@ -43,7 +44,9 @@ def isolate_unaligned_slices(program: Program) -> None:
             hide_operands(op, range(len(op.inputs)))
     for op in each("convolution"):
         axes = stablehlo.ConvDimensionNumbers(op.dimension_numbers).input_spatial_dimensions
-        if Window.of_convolution(op).has_gaps and not _are_aligned(op.lhs, ((a, 1) for a in axes)):
+        window = Window.of_convolution(op)
+        is_shifted = window.has_gaps and not _are_aligned(op.lhs, ((axis, 1) for axis in axes))
+        if is_shifted or set(window.base_dilations) - {1}:
             hide_operands(op, [0])
 
 
