@@ -63,14 +63,12 @@ def _computes_unaligned(kernel: ir.Operation) -> bool:
 
 
 def _is_unaligned(op: ir.Operation) -> bool:
-    """Whether it skips elements, or is of part of a row that may start within a vector."""
+    """Whether it is of a column with a stride, or of a row that may start within a vector."""
     offsets, sizes, strides = (
         list(op.attributes[f"static_{name}"]) for name in ("offsets", "sizes", "strides")
     )
-    if any(size != 1 and stride != 1 for size, stride in zip(sizes, strides, strict=True)):
-        return True
     if not offsets or sizes[-1] == 1:
-        return False
+        return any(size != 1 and stride != 1 for size, stride in zip(sizes, strides, strict=True))
     element = (op.results or op.operands)[0].type.element_type
     if not isinstance(element, ir.IntegerType | ir.FloatType):
         return False
