@@ -12,6 +12,7 @@ from tensorkiln.compiler.backends.iree.passes.devices.long_reductions import sta
 from tensorkiln.compiler.backends.iree.passes.devices.long_scatters import split_long_scatters
 from tensorkiln.compiler.backends.iree.passes.devices.narrow_products import widen_narrow_products
 from tensorkiln.compiler.backends.iree.passes.devices.remainders import keep_native_remainders
+from tensorkiln.compiler.backends.iree.passes.devices.shared_starts import hide_shared_starts
 from tensorkiln.compiler.backends.iree.passes.devices.summands import hide_summands
 from tensorkiln.compiler.backends.iree.passes.devices.unaligned_slices import (
     isolate_unaligned_slices,
@@ -26,7 +27,11 @@ from tensorkiln.compiler.backends.iree.passes.structure.running_reductions impor
 from tensorkiln.compiler.expansions.retyping import MOVES, SCOPES
 from tensorkiln.compiler.passes.shared import Pass
 
-_LLVM_GPU: list[Pass] = [hide_summands, partial(stage_long_reductions, shares_rows=True)]
+_LLVM_GPU: list[Pass] = [
+    hide_summands,
+    hide_shared_starts,
+    partial(stage_long_reductions, shares_rows=True),
+]
 _SPIRV: list[Pass] = [
     widen_narrow_products,
     make_bfloats_from_floats,
