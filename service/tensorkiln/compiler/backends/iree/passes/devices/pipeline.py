@@ -24,12 +24,14 @@ from tensorkiln.compiler.backends.iree.passes.structure.long_sorts import sort_l
 from tensorkiln.compiler.backends.iree.passes.structure.running_reductions import (
     fit_running_reductions,
 )
+from tensorkiln.compiler.backends.iree.passes.structure.unread_edges import trim_convolutions
 from tensorkiln.compiler.expansions.retyping import MOVES, SCOPES
 from tensorkiln.compiler.passes.shared import Pass
 
 _LLVM_GPU: list[Pass] = [
     hide_summands,
     hide_shared_starts,
+    trim_convolutions,
     partial(stage_long_reductions, shares_rows=True),
 ]
 _SPIRV: list[Pass] = [

@@ -1,6 +1,7 @@
 """Cut off what a window that fits only once never reads.
 
 IREE drops axes of size one, then takes the rest of the input for a mismatch with the window.
+On CUDA and ROCm it refuses some convolutions with any such rest.
 """
 
 from collections.abc import Sequence
@@ -16,19 +17,25 @@ from tensorkiln.compiler.program import Program
 
 def trim_unread_edges(program: Program) -> None:
     for op in operations(program.module, "stablehlo.reduce_window"):
-        _trim(op, Window.of(op), op.inputs[0].type.shape)
+        _trim(op, Window.of(op), op.inputs[0].type.shape, fit_once=True)
+    trim_convolutions(program, fit_once=True)
+
+
+def trim_convolutions(program: Program, fit_once: bool = False) -> None:
+    """With `fit_once`, only along the axes on which the kernel does."""
     for op in operations(program.module, "stablehlo.convolution"):
         axes = stablehlo.ConvDimensionNumbers(op.dimension_numbers).input_spatial_dimensions
-        _trim(op, Window.of_convolution(op), [op.lhs.type.shape[axis] for axis in axes])
+        _trim(op, Window.of_convolution(op), [op.lhs.type.shape[axis] for axis in axes], fit_once)
 
 
-def _trim(op: ir.OpView, window: Window, lengths: Sequence[int]) -> None:
+def _trim(op: ir.OpView, window: Window, lengths: Sequence[int], fit_once: bool) -> None:
     padding = list(window.padding)
     for axis, (low, high) in enumerate(window.padding):
         if lengths[axis] > 0 and window.sizes[axis] > 0:
             padded = low + (lengths[axis] - 1) * window.base_dilations[axis] + high
-            unread = padded - (window.sizes[axis] - 1) * window.dilations[axis]
-            if 0 < unread < window.strides[axis]:
+            room = padded - (window.sizes[axis] - 1) * window.dilations[axis]
+            steps, unread = divmod(room, window.strides[axis])
+            if steps == 0 or (steps > 0 and not fit_once):
                 padding[axis] = low, high - unread
     if padding != window.padding:
         op.attributes["padding"] = pairs_attribute(padding)
