@@ -19,6 +19,7 @@ from iree.compiler.dialects import builtin, flow, hal, stream, util  # noqa: F40
 from tensorkiln.compiler.backends.iree.command_buffers import record_each_time
 from tensorkiln.compiler.backends.iree.faulty_fusions import faulty_fusion
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
+from tensorkiln.compiler.backends.iree.races import order_racing_commands
 from tensorkiln.compiler.backends.iree.routines.linking import add_routines, lacks_routines
 from tensorkiln.compiler.backends.iree.shared_buffers import expose_shared_buffers
 from tensorkiln.compiler.backends.iree.tiled.dispatches import dispatch_tiled_layers
@@ -107,6 +108,7 @@ class Session:
     def schedule(self, module: ir.OpView, device: Hardware, each_pass: bool = True) -> None:
         """From dispatches to buffers and commands, with the kernels still to be compiled."""
         self.run(module, "flow", "executable-sources", each_pass)
+        order_racing_commands(module)
         if device.driver == "vulkan":
             record_each_time(module)
 
