@@ -67,6 +67,16 @@ def test_a_read_comes_before_the_updates_that_follow_it(compiler):
     assert_agrees_with_xla(compiler, (two_caches, X, ADDED, X[3:]))
 
 
+def test_a_part_of_a_concatenation_is_read_after_it_is_written(compiler):
+    def first_part(x):
+        return lax.dynamic_slice(jnp.concatenate([x * x, jnp.zeros(8)]), (0,), x.shape)
+
+    x = np.arange(1 << 18, dtype=np.float32) % 100
+    program = compiler.load(text_of(first_part, x))
+    for shift in range(20):  # threads race, and a freed buffer may hold the last call's values
+        assert_same_values(program(x + shift), (x + shift) ** 2, tolerance=0)
+
+
 def test_a_constant_that_is_updated_as_the_module_loads_and_in_a_call(compiler):
     def put_twice(x, at, values):
         fixed = np.int32([[0], [2], [1], [1], [2]])
