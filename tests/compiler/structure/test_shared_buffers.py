@@ -69,7 +69,9 @@ def test_a_read_comes_before_the_updates_that_follow_it(compiler):
 
 def test_a_part_of_a_concatenation_is_read_after_it_is_written(compiler):
     def first_part(x):
-        return lax.dynamic_slice(jnp.concatenate([x * x, jnp.zeros(8)]), (0,), x.shape)
+        return lax.dynamic_slice(
+            jnp.concatenate([x * x, jnp.zeros(8, "f4")]), (np.int32(0),), x.shape
+        )
 
     x = np.arange(1 << 18, dtype=np.float32) % 100
     program = compiler.load(text_of(first_part, x))
