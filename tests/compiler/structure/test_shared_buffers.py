@@ -1,11 +1,20 @@
 """An update in place must not show in another value that has the same buffer."""
 
+import re
+
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from fuzz.building import MemoryCache
+from tensorkiln.compiler.backends.iree import driver, kernels
+from tensorkiln.compiler.backends.iree.device import resolve
+from tensorkiln.compiler.backends.iree.walking import operations_named
+from tensorkiln.compiler.forks import result_in_fork
+from tensorkiln.schema.target_kinds import build_target
+from tensorkiln.tags.catalogue import BUILT_IN
 from tests.compiler.structure.differential import assert_agrees_with_xla, joined, text_of
-from tests.support.building import assert_same_values
+from tests.support.building import TARGET, assert_same_values, stablehlo_of
 
 barrier = lax.optimization_barrier
 X, ROWS = np.arange(15, dtype=np.float32).reshape(5, 3), np.int32([1, 3])
@@ -67,16 +76,31 @@ def test_a_read_comes_before_the_updates_that_follow_it(compiler):
     assert_agrees_with_xla(compiler, (two_caches, X, ADDED, X[3:]))
 
 
-def test_a_part_of_a_concatenation_is_read_after_it_is_written(compiler):
+def test_a_part_of_a_concatenation_is_read_after_it_is_written():
+    """Which thread wins a race is chance, so this reads the schedule."""
+
     def first_part(x):
-        return lax.dynamic_slice(
-            jnp.concatenate([x * x, jnp.zeros(8, "f4")]), (np.int32(0),), x.shape
+        return lax.dynamic_slice(jnp.concatenate([x * x, jnp.zeros(8, "f4")]), (0,), x.shape)
+
+    def two_parts(x):
+        return jnp.concatenate([x * x, jnp.zeros(8, "f4")])
+
+    def commands_at_once(function):
+        def schedule():
+            device = resolve(build_target(BUILT_IN[TARGET]), MemoryCache())
+            driver.set_process_flags([*device.flags, *kernels.FLAGS])
+            session = driver.Session()
+            session.lower_to_flow(module := session.parse(text), device)
+            session.schedule(module, device)
+            return " ".join(map(str, operations_named(module, "stream.cmd.concurrent"))).encode()
+
+        text = stablehlo_of(function, X.ravel())
+        return set(
+            re.findall(r"stream\.cmd\.(copy|dispatch|fill)", result_in_fork(schedule).decode())
         )
 
-    x = np.arange(1 << 18, dtype=np.float32) % 100
-    program = compiler.load(text_of(first_part, x))
-    for shift in range(20):  # threads race, and a freed buffer may hold the last call's values
-        assert_same_values(program(x + shift), (x + shift) ** 2, tolerance=0)
+    assert commands_at_once(two_parts) == {"dispatch", "fill"}
+    assert not commands_at_once(first_part) >= {"dispatch", "copy"}
 
 
 def test_a_constant_that_is_updated_as_the_module_loads_and_in_a_call(compiler):
