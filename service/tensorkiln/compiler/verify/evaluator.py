@@ -13,6 +13,7 @@ from itertools import count
 import numpy as np
 from jaxlib.mlir import ir
 
+from tensorkiln.compiler.expansions.dilated_inputs import pad_dilated_inputs
 from tensorkiln.compiler.expansions.kernel_reversal import reverse_kernels
 from tensorkiln.compiler.expansions.scalar_scatters import widen_scalar_scatters
 from tensorkiln.compiler.mlir import inputs_of
@@ -47,6 +48,7 @@ class Evaluator:
         expand_quantized(self._program)
         widen_scalar_scatters(self._program)
         reverse_kernels(self._program)
+        pad_dilated_inputs(self._program)
         self._steps: dict[ir.Block, list[_Step]] = {}
         self._walk_until = 0.0
         self.has_compiled_a_loop = False

@@ -5,6 +5,7 @@ from functools import partial
 from tensorkiln.compiler.backends.xla.passes.assertions import lower_assertions
 from tensorkiln.compiler.backends.xla.passes.self_updates import separate_self_updates
 from tensorkiln.compiler.backends.xla.passes.slice_starts import clamp_slice_starts
+from tensorkiln.compiler.expansions.dilated_inputs import pad_dilated_inputs
 from tensorkiln.compiler.expansions.int8_marks import expand_marks
 from tensorkiln.compiler.expansions.kernel_reversal import reverse_kernels
 from tensorkiln.compiler.expansions.scalar_scatters import widen_scalar_scatters
@@ -20,6 +21,7 @@ PASSES: list[Pass] = [
     expand_quantized,
     widen_scalar_scatters,
     reverse_kernels,
+    pad_dilated_inputs,
     clamp_slice_starts,
     separate_self_updates,
     lower_assertions,
