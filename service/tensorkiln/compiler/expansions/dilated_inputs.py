@@ -7,7 +7,9 @@ the kernel is longer than the input on another axis, XLA swaps the two, and abor
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.expansions.retyping import follow
 from tensorkiln.compiler.expansions.tensors import cut, pairs_attribute, tensor_type
+from tensorkiln.compiler.expansions.terms import Term
 from tensorkiln.compiler.expansions.windows import Window
 from tensorkiln.compiler.mlir import operations
 from tensorkiln.compiler.program import Program
@@ -15,10 +17,8 @@ from tensorkiln.compiler.program import Program
 
 def pad_dilated_inputs(program: Program) -> None:
     for op in operations(program.module, "stablehlo.convolution"):
-        numbers, window = (
-            stablehlo.ConvDimensionNumbers(op.dimension_numbers),
-            Window.of_convolution(op),
-        )
+        numbers = stablehlo.ConvDimensionNumbers(op.dimension_numbers)
+        window = Window.of_convolution(op)
         lengths = [op.lhs.type.shape[axis] for axis in numbers.input_spatial_dimensions]
         if all(size <= length for size, length in zip(window.sizes, lengths, strict=True)):
             continue
@@ -32,11 +32,7 @@ def pad_dilated_inputs(program: Program) -> None:
 
 def _drop_last(result: ir.OpResult, axis: int) -> None:
     """The result gains an element along the axis, which its users do not see."""
-    uses = [(use.owner, use.operand_number) for use in result.uses]
     shape = list(result.type.shape)
     shape[axis] += 1
     result.set_type(tensor_type(shape, result.type.element_type))
-    with ir.InsertionPoint.after(result.owner), result.location:
-        kept = cut(result, axis, 0, shape[axis] - 1)
-    for user, index in uses:
-        user.operands[index] = kept
+    follow(result, lambda term: Term(cut(term.value, axis, 0, shape[axis] - 1)))

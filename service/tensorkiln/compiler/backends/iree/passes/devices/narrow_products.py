@@ -4,10 +4,10 @@ IREE loads several narrow values as one word. It then cannot unpack bf16, and dr
 """
 
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import stablehlo
 
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands, hide_results
 from tensorkiln.compiler.expansions.contractions import CONTRACTIONS
-from tensorkiln.compiler.expansions.retyping import compute_in, follow
+from tensorkiln.compiler.expansions.retyping import compute_in
 from tensorkiln.compiler.expansions.tensors import maker
 from tensorkiln.compiler.expansions.terms import Term, element_of, is_float
 from tensorkiln.compiler.mlir import before, operations
@@ -25,13 +25,10 @@ def widen_narrow_products(program: Program) -> None:
             continue
         for index, operand in enumerate(op.operands[:2]):
             with before(op):
-                op.operands[index] = _hidden(Term(operand).to(total)).value
+                op.operands[index] = Term(operand).to(total).value
+            hide_operands(op, [index])
         compute_in(op.result, total)
-        follow(op.result, _hidden)
-
-
-def _hidden(term: Term) -> Term:
-    return Term(stablehlo.optimization_barrier([term.value]))
+        hide_results(op)
 
 
 def _holds_bf16(value: ir.Value) -> bool:
