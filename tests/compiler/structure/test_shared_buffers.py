@@ -1,20 +1,34 @@
 """An update in place must not show in another value that has the same buffer."""
 
 import re
+import subprocess
+import sys
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tests.compiler.structure.differential import assert_agrees_with_xla, joined, text_of
+from tests.support.building import TARGET, assert_same_values, stablehlo_of
+from tests.support.programs import ROOT
+
+# In a new process: IREE takes its flags only once, and a fork of this one may wait on a lost thread.
+WAVES = """
+import sys
 from fuzz.building import MemoryCache
 from tensorkiln.compiler.backends.iree import driver, kernels
 from tensorkiln.compiler.backends.iree.device import resolve
 from tensorkiln.compiler.backends.iree.walking import operations_named
-from tensorkiln.compiler.forks import result_in_fork
 from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.tags.catalogue import BUILT_IN
-from tests.compiler.structure.differential import assert_agrees_with_xla, joined, text_of
-from tests.support.building import TARGET, assert_same_values, stablehlo_of
+
+device = resolve(build_target(BUILT_IN[sys.argv[2]]), MemoryCache())
+driver.set_process_flags([*device.flags, *kernels.FLAGS])
+session = driver.Session()
+session.lower_to_flow(module := session.parse(sys.argv[1]), device)
+session.schedule(module, device)
+print(*operations_named(module, "stream.cmd.concurrent"))
+"""
 
 barrier = lax.optimization_barrier
 X, ROWS = np.arange(15, dtype=np.float32).reshape(5, 3), np.int32([1, 3])
@@ -86,18 +100,9 @@ def test_a_part_of_a_concatenation_is_read_after_it_is_written():
         return jnp.concatenate([x * x, jnp.zeros(8, "f4")])
 
     def commands_at_once(function):
-        def schedule():
-            device = resolve(build_target(BUILT_IN[TARGET]), MemoryCache())
-            driver.set_process_flags([*device.flags, *kernels.FLAGS])
-            session = driver.Session()
-            session.lower_to_flow(module := session.parse(text), device)
-            session.schedule(module, device)
-            return " ".join(map(str, operations_named(module, "stream.cmd.concurrent"))).encode()
-
-        text = stablehlo_of(function, X.ravel())
-        return set(
-            re.findall(r"stream\.cmd\.(copy|dispatch|fill)", result_in_fork(schedule).decode())
-        )
+        command = [sys.executable, "-c", WAVES, stablehlo_of(function, X.ravel()), TARGET]
+        waves = subprocess.check_output(command, cwd=ROOT, text=True)
+        return set(re.findall(r"stream\.cmd\.(copy|dispatch|fill)", waves))
 
     assert commands_at_once(two_parts) == {"dispatch", "fill"}
     assert not commands_at_once(first_part) >= {"dispatch", "copy"}
