@@ -16,6 +16,7 @@ from fuzz.case import Case, difference
 from fuzz.values import Array, Value
 from tensorkiln import load
 from tensorkiln.compiler.forks import Forked, in_fork
+from tensorkiln.errors import ExecutionError
 from tensorkiln.schema.problem import Fault
 
 _SECONDS = 180
@@ -78,7 +79,10 @@ def _try(
     print(_RUNNING, flush=True)
     program = load(artifact)
     for run in runs:
-        pairs = zip(program.call_flat(*run.inputs), run.expected, strict=True)
+        try:
+            pairs = zip(program.call_flat(*run.inputs), run.expected, strict=True)
+        except ExecutionError as error:
+            return Failure("crashed", f"running: {str(error).splitlines()[0]}")
         found = [difference(got, want) for got, want in pairs]
         if details := list(filter(None, found)):
             return Failure("wrong", details[0], frozenset(compress(outputs, found)))

@@ -16,7 +16,7 @@ import pytest
 
 from examples.models import MODELS
 from tensorkiln import load
-from tests.support.building import assert_same_values, stablehlo_of
+from tests.support.building import assert_same_values, exported, stablehlo_of
 from tests.support.system import program
 
 pytestmark = pytest.mark.system
@@ -172,6 +172,49 @@ def test_parts_that_start_within_a_vector_on_lavapipe(compiler, lavapipe):
     program = compiler.load(stablehlo_of(function, *inputs), "vulkan/generic")
     assert_same_values(program(*inputs), jax.jit(function)(*inputs), tolerance=0)
     assert not any("less fusion" in note.message for note in compiler.last.notes)
+
+
+def test_open_sizes_on_lavapipe(compiler, lavapipe):
+    def function(x, y):
+        rest = 2 * x[:, 1:]  # empty where the length is 1
+        return (
+            jnp.concatenate([x[:2], y, x[2:] + 1]),
+            jnp.concatenate([rest, x[:, :1]], 1),
+            jnp.pad(x, ((2, 3), (2, 1), (3, 1)), "edge"),
+            jax.lax.optimization_barrier((rest + 1, rest.sum(1))),
+        )
+
+    program = compiler.load(exported(function, *["float32 5, n, 7"] * 2), "vulkan/generic")
+    for length in (1, 4, 9):
+        inputs = np.float32(np.random.default_rng(0).integers(1, 9, (2, 5, length, 7)))
+        got = program.call_flat(*inputs)
+        assert_same_values(got, jax.jit(function)(*inputs), tolerance=0)
+
+
+def test_an_empty_input_on_lavapipe(compiler, lavapipe):
+    program = compiler.load(
+        """func.func @main(%a: tensor<?x4xi8>, %b: tensor<2x4xi8>) -> tensor<?x4xi8> {
+          %n = stablehlo.negate %a : tensor<?x4xi8>
+          %c = stablehlo.concatenate %n, %b, dim = 0
+            : (tensor<?x4xi8>, tensor<2x4xi8>) -> tensor<?x4xi8>
+          return %c : tensor<?x4xi8>
+        }""",
+        "vulkan/generic",
+    )
+    rows = np.arange(8, dtype="int8").reshape(2, 4)
+    assert_same_values(program(rows[:0], rows), rows, tolerance=0)
+
+
+def test_a_kernel_with_many_open_sizes_on_lavapipe(compiler, lavapipe):
+    def function(at, *tables):
+        return sum(table[at, at] for table in tables)
+
+    tables = [np.arange(12 + 3 * i, dtype="int32").reshape(3, -1) for i in range(20)]
+    at = np.int32([2, 0, 1])
+    for count in (8, 20):
+        text = exported(function, at, *(f"int32 a{i}, b{i}" for i in range(count)))
+        got = compiler.load(text, "vulkan/generic")(at, *tables[:count])
+        assert_same_values(got, function(at, *tables[:count]), tolerance=0)
 
 
 def test_load_runs_a_program_split_between_a_cpu_and_vulkan(client, lavapipe):

@@ -76,7 +76,7 @@ def test_program_for_another_device(compiler, cache, fault):
     [target] = fault.given("target")
     bundle = compiler.emit(fault.text, target, "bundle", cache)
     assert not any("less fusion" in note.message for note in compiler.last.notes)
-    if "wrong" not in fault.given("stock"):
+    if "wrong" not in fault.given("stock") and not fault.given("expect"):
         assert_stock_has(fault, stock.run(lambda: stock.compile_iree(fault) and list, []))
         return
     signature = compiler.last.signature

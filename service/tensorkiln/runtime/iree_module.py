@@ -120,13 +120,17 @@ class Module:
         return arguments
 
     def _to_device(self, array: Array) -> rt.HalBufferView:
+        element_type = getattr(rt.HalElementType, _ELEMENT_TYPES[array.dtype.name])
+        place = {"memory_type": rt.MemoryType.DEVICE_LOCAL, "allowed_usage": rt.BufferUsage.DEFAULT}
+        if not array.size:  # Vulkan cannot bind a buffer of no bytes
+            spare = self.device.allocator.allocate_buffer(**place, allocation_size=1)
+            return rt.HalBufferView(spare, array.shape, element_type)
         return self.device.allocator.allocate_buffer_copy(
-            memory_type=rt.MemoryType.DEVICE_LOCAL,
-            allowed_usage=rt.BufferUsage.DEFAULT,
+            **place,
             device=self.device,
             # Python's buffer protocol has no code for bfloat16.
             buffer=array.view(np.uint16) if array.dtype.name == "bfloat16" else array,
-            element_type=getattr(rt.HalElementType, _ELEMENT_TYPES[array.dtype.name]),
+            element_type=element_type,
         )
 
     def _to_host(self, view: rt.HalBufferView, tensor: Tensor) -> Array:

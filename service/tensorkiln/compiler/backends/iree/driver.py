@@ -17,8 +17,14 @@ from iree.compiler.api import ctypes_dl
 from iree.compiler.dialects import builtin, flow, hal, stream, util  # noqa: F401
 
 from tensorkiln.compiler.backends.iree.command_buffers import record_each_time
-from tensorkiln.compiler.backends.iree.faulty_fusions import faulty_fusion
+from tensorkiln.compiler.backends.iree.empty_buffers import bind_a_spare_byte
+from tensorkiln.compiler.backends.iree.faulty_fusions import (
+    SPIRV_DRIVERS,
+    faulty_fusion,
+    merges_branches,
+)
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
+from tensorkiln.compiler.backends.iree.push_constants import has_too_many_constants
 from tensorkiln.compiler.backends.iree.races import order_racing_commands
 from tensorkiln.compiler.backends.iree.routines.linking import add_routines, lacks_routines
 from tensorkiln.compiler.backends.iree.shared_buffers import expose_shared_buffers
@@ -110,7 +116,16 @@ class Session:
         self.run(module, "flow", "executable-sources", each_pass)
         order_racing_commands(module)
         if device.driver == "vulkan":
+            if has_too_many_constants(module):
+                raise IreeRefusal(["a kernel takes more sizes and offsets than Vulkan can pass"])
             record_each_time(module)
+            bind_a_spare_byte(module)
+
+    def translate(self, module: ir.OpView, device: Hardware) -> None:
+        """Each kernel, into the dialect of the device's own code."""
+        self.run(module, "executable-sources", "executable-targets")
+        if device.driver in SPIRV_DRIVERS and merges_branches(module):
+            raise IreeRefusal(["it merges the two sides of a branch in a kernel, and loses one"])
 
     def run(self, module: ir.OpView, after: str, through: str, each_pass: bool = True) -> None:
         """The IR is verified after each pass or, without `each_pass`, after the last."""
@@ -182,7 +197,7 @@ def _compile(text: str, flags: Sequence[str], device: Hardware) -> bytes:
     with session.context:
         session.lower_to_flow(module := session.parse(text), device)
     session.schedule(module, device)
-    session.run(module, "executable-sources", "executable-targets")
+    session.translate(module, device)
     if lacks_routines(module):
         session.run_passes(module, "iree-llvmcpu-link-executables{target=llvm-cpu}")
         add_routines(module)

@@ -9,6 +9,7 @@ from tensorkiln.compiler.backends.iree.walking import (
     operations_named,
 )
 
+SPIRV_DRIVERS = ("vulkan", "metal")
 VECTOR_BYTES = 16
 """The most that a SPIR-V kernel moves at a time."""
 _TRANSFERS = [f"iree_tensor_ext.dispatch.tensor.{name}" for name in ("load", "store")]
@@ -20,12 +21,21 @@ def faulty_fusion(module: ir.OpView, driver: str) -> str | None:
         return "it fuses operations so that part of a result is never written"
     if any(map(_picks_from_a_computed_tensor, in_kernels(module, "tensor.extract_slice"))):
         return "it fuses operations into a kernel that it would never finish compiling"
-    is_spirv = driver in ("vulkan", "metal")
+    is_spirv = driver in SPIRV_DRIVERS
     if is_spirv and any(map(_reads_across_threads, in_kernels(module, "linalg.generic"))):
         return "it fuses operations so that a thread may read what another has yet to write"
     if is_spirv and any(map(_computes_unaligned, operations_named(module, "flow.executable"))):
         return "it fuses operations so that a vector is read or written at the wrong place"
     return None
+
+
+def merges_branches(module: ir.OpView) -> bool:
+    """For kernels in SPIR-V, which cannot tell two edges between the same blocks apart."""
+    return any(
+        branch.successors[0] == branch.successors[1]
+        for kernel in operations_named(module, "hal.executable")
+        for branch in operations_named(kernel.opview, "spirv.BranchConditional")
+    )
 
 
 def _skips_elements(op: ir.Operation) -> bool:

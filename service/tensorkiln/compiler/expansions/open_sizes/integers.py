@@ -60,6 +60,13 @@ class Integers:
         return tensor in self._of_sizes_alone
 
     def follow(self, op: ir.OpView) -> None:
+        if op.operation.name == "stablehlo.optimization_barrier":
+            for operand, result in zip(op.operands, op.results, strict=True):
+                if operand in self._held:
+                    self._held[result] = self._held[operand]
+                if self.is_of_sizes(operand):
+                    self._of_sizes_alone.add(result)
+            return
         if len(op.results) != 1 or not _holds_sizes(op.results[0]):
             return
         name, result = op.operation.name.removeprefix("stablehlo."), op.results[0]

@@ -30,6 +30,12 @@ def isolate_unaligned_slices(program: Program) -> None:
     for op in each("dynamic_slice", "real_dynamic_slice"):
         if not _are_aligned(op.operand, _single_steps(op.operand, op.result)):
             hide_results(op)
+    for op in each("gather", "dynamic_gather"):
+        if _is_an_open_slice(op):
+            hide_results(op)
+    for op in each("dynamic_pad"):
+        hide_operands(op, [0])
+        hide_results(op)
     for op in each("dynamic_update_slice"):
         if not _are_aligned(op.operand, _single_steps(op.operand, op.update)):
             hide_operands(op, [1])
@@ -48,6 +54,12 @@ def isolate_unaligned_slices(program: Program) -> None:
         is_shifted = window.has_gaps and not _are_aligned(op.lhs, ((axis, 1) for axis in axes))
         if is_shifted or set(window.base_dilations) - {1}:
             hide_operands(op, [0])
+
+
+def _is_an_open_slice(gather: ir.OpView) -> bool:
+    """As JAX writes `x[1:]` where a size is open."""
+    offsets = stablehlo.GatherDimensionNumbers(gather.dimension_numbers).offset_dims
+    return len(offsets) == gather.result.type.rank and not gather.operand.type.has_static_shape
 
 
 def _single_steps(whole: ir.Value, part: ir.Value) -> list[tuple[int, int]]:
