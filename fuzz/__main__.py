@@ -50,9 +50,8 @@ def _options() -> argparse.Namespace:
     add("--minutes", type=float, help="stop after this long; 1 unless --count is given")
     add("--count", type=_positive, help="stop after this many programs")
     add("--target", action="append", metavar="TAG[+BACKEND]", help=", ".join(_TARGETS))
-    narrow = parser.add_mutually_exclusive_group().add_argument
-    narrow("--open-sizes", action="store_true", help="leave sizes open, and run at several")
-    narrow("--rule", type=_pattern, action="append", default=[], help="mostly these; such as *sort")
+    add("--open-sizes", action="store_true", help="leave sizes open, and run at several")
+    add("--rule", type=_pattern, action="append", default=[], help="mostly these; such as *sort")
     add("--batch", type=_positive, default=8, help="the most programs in one compile; 8")
     add("--jobs", type=_positive, default=1, help="processes; 1")
     add("--out", type=Path, default=Path("fuzz-findings"), help="the folder for shrunk failures")
@@ -75,11 +74,7 @@ def _job(
     options: argparse.Namespace, compilers: Sequence[Compiler], deadline: float, job: int
 ) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    runner = (
-        OpenRunner(compilers, options.out)
-        if options.open_sizes
-        else Runner(compilers, options.out, options.rule)
-    )
+    runner = (OpenRunner if options.open_sizes else Runner)(compilers, options.out, options.rule)
     with closing(runner):
         for seeds in islice(_batches(options), job, None, options.jobs):
             if time.monotonic() > deadline:

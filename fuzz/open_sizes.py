@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from fuzz.building import Compiler, read
@@ -32,6 +34,13 @@ _NEEDS_A_SIZE = (
     IndexError,
     NotImplementedError,
 )
+# What two branches both start from. None has a larger bound than its operand.
+_SHARED: list[Callable[[Any], Any]] = [
+    jnp.asarray,
+    jnp.flip,
+    jnp.zeros_like,
+    lambda a: (jnp.arange(a.size) % 2).astype(a.dtype).reshape(a.shape),
+]
 
 
 @dataclass(frozen=True)
@@ -44,13 +53,14 @@ class OpenCase:
 class OpenRunner:
     """Each program is compiled alone, and saved as it is if it fails."""
 
-    def __init__(self, compilers: Sequence[Compiler], folder: Path) -> None:
+    def __init__(self, compilers: Sequence[Compiler], folder: Path, focus: Sequence[str]) -> None:
         self._compilers, self._folder, self._reference = compilers, folder, Reference()
+        self._focus = focus
 
     def run(self, seeds: Sequence[int]) -> Iterator[Outcome]:
         for seed in seeds:
             try:
-                case = self._reference.computed(open_case, seed)
+                case = self._reference.computed(partial(open_case, focus=self._focus), seed)
             except NoReference as error:
                 yield Outcome(REFERENCE, str(seed), "crashed", str(error)[:200])
                 continue
@@ -72,9 +82,9 @@ class OpenRunner:
         self._reference.close()
 
 
-def open_case(seed: int) -> OpenCase:
+def open_case(seed: int, focus: Sequence[str]) -> OpenCase:
     """No size is larger than it was drawn, so the rules' bounds hold and every result is exact."""
-    d = Draw(seed)
+    d = Draw(seed, focus)
     with jax.enable_x64(d.is_wide):
         while True:
             with suppress(Unfit):
@@ -97,13 +107,15 @@ def open_case(seed: int) -> OpenCase:
 
 
 def _drawn(d: Draw) -> tuple[Callable[..., Any], list[Array]]:
-    """A function of up to four rules, and its arguments."""
+    """A function of up to four rules, in a row or in two branches, and its arguments."""
     d.inputs.clear()
     d.values.clear()
     x = d.fresh(d.shape(), d.dtype(), constant=0)
     first, result = chain(d, x)
-    second = chain(d, result)[0] if d.chance(0.5) else Call(lambda a: a, result.bound)
-    operands, count = [x, *first.extras, *second.extras], 1 + len(first.extras)
+    shared = d.choice(_SHARED) if d.chance(0.4) else None
+    is_longer = shared is not None or d.chance(0.5)
+    second = chain(d, x if shared else result)[0] if is_longer else Call(lambda a: a, result.bound)
+    operands, count = [x, *first.extras, *second.extras], len(first.extras)
     # Others are parts of values, and are drawn anew, or constants, which may be indices.
     require(all(each in d.inputs or each.kind == "f" for each in operands))
     for i, each in enumerate(operands):
@@ -112,8 +124,11 @@ def _drawn(d: Draw) -> tuple[Callable[..., Any], list[Array]]:
             array = d.arrays.integers(-limit, limit + 1, each.shape).astype(each.dtype)
             operands[i] = d.given(array, constant=0)
 
-    def function(*arrays: Any) -> Any:
-        return second.function(first.function(*arrays[:count]), *arrays[count:])
+    def function(a: Any, *rest: Any) -> Any:
+        b = first.function(a := shared(a) if shared else a, *rest[:count])
+        return (
+            (b, second.function(a, *rest[count:])) if shared else second.function(b, *rest[count:])
+        )
 
     return function, [d.inputs[each] for each in operands]
 

@@ -59,6 +59,18 @@ def test_slices_gathers_scatters_and_padding(compiler):
     assert_right_at_each_size(compiler, indexing, "float32 b, s, 4", "int32 b, s", "uint8 b, s")
 
 
+def test_two_updates_of_a_tensor_that_comes_from_sizes_alone(compiler):
+    def updates(x, at):
+        zeros, places = jnp.zeros_like(x), lax.broadcasted_iota(x.dtype, x.shape, 1)
+        return (
+            zeros.at[:, at % 4].add(x[:, 0]) * 3 + zeros.at[:, 1].add(x[:, 1]),
+            [lax.dynamic_update_slice(places, x[:, i : i + 1], (0, at + i)) * 2 for i in (0, 1)],
+            jax.grad(lambda a: (jnp.diff(a) ** 2).sum())(x),
+        )
+
+    assert_right_at_each_size(compiler, updates, "float32 b, 4", "int32")
+
+
 def test_scans_running_sums_and_sorts(compiler):
     def along_open_axes(x, halves):
         return (

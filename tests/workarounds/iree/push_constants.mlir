@@ -9,7 +9,8 @@
 // expect: [[[[[[7]]]]]]
 !open = tensor<?x?x?x?x?x?xi32>
 func.func @main(%a: !open, %b: !open, %c: !open) -> !open {
-  %product = stablehlo.multiply %b, %c : !open
+  %turned = stablehlo.transpose %b, dims = [5, 4, 3, 2, 1, 0] : (!open) -> !open
+  %product = stablehlo.multiply %turned, %c : !open
   %y = stablehlo.add %a, %product : !open
   return %y : !open
 }

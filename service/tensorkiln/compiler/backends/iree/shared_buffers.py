@@ -1,8 +1,9 @@
 """Let IREE see every use of a buffer, before it decides which tensors to update in place.
 
-It loses track of a buffer in four ways. A barrier's result is its operand's buffer, so an update
+It loses track of a buffer in five ways. A barrier's result is its operand's buffer, so an update
 of either shows in the other. A kernel that updates one view of it may be reading another. A tensor
-that is returned may no longer count as used. And its scheduler may move an update ahead of an
+that is returned may no longer count as used. To copy the result of a kernel that reads no tensor,
+it repeats the kernel, and then drops the repeat. And its scheduler may move an update ahead of an
 earlier read, unless the update needs what was read. This works on IREE's `flow` dialect, where the
 kernels are formed and it is certain which values share a buffer.
 """
@@ -29,6 +30,10 @@ def expose_shared_buffers(module: ir.OpView) -> None:
             for result, operand in zip(barrier.results, barrier.operands, strict=True):
                 result.replace_all_uses_with(operand)
             barrier.erase()
+    for kernel in operations_named(module, "flow.dispatch"):
+        if not any(isinstance(each.type, ir.RankedTensorType) for each in kernel.operands):
+            for result in kernel.results:
+                _hide_if_updated(result)
     for update in operations_named(module, *_UPDATES):
         _keep_earlier_reads(update)
     for kernel in operations_named(module, "flow.dispatch"):
@@ -49,6 +54,14 @@ def _updated(op: ir.OpView) -> set[int]:
     first = op.attributes["operandSegmentSizes"][0]  # the workload comes before the arguments
     ties = op.attributes.get("tied_operands") or ()
     return {first + index.value for index in ties if index.value >= 0}
+
+
+def _hide_if_updated(result: ir.Value) -> None:
+    uses = list(_uses(result))
+    if len(uses) > 1 and any(map(_is_update, uses)):
+        with ir.InsertionPoint.after(result.owner), result.owner.location:
+            hidden = _barrier(result)
+        result.replace_all_uses_except(hidden, hidden.owner.operation)
 
 
 def _keep_earlier_reads(update: ir.OpView) -> None:
