@@ -60,7 +60,7 @@ def batch_of(cases: Sequence[Case]) -> Case:
 def difference(got: Array, want: Array) -> str | None:
     if (got.shape, got.dtype) != (want.shape, want.dtype):
         return f"{got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}"
-    places = np.argwhere(got != want)
+    places = np.argwhere((got != want) & ~(np.isnan(got) & np.isnan(want)))
     if not len(places):
         return None
     first = tuple(places[0].tolist())

@@ -12,7 +12,7 @@ from tests.compiler.structure.differential import assert_agrees_with_xla, joined
 from tests.support.building import TARGET, assert_same_values, stablehlo_of
 from tests.support.programs import ROOT
 
-# In a new process: IREE takes its flags only once, and a fork of this one may wait on a lost thread.
+# In a new process: IREE takes its flags only once, and a fork of one with threads can hang.
 WAVES = """
 import sys
 from fuzz.building import MemoryCache
