@@ -54,6 +54,8 @@ def test_slices_gathers_scatters_and_padding(compiler):
             lax.dynamic_update_slice(x, token, (0, at[0, 0], 0)),
             lax.pad(pixels, np.uint8(7), [(0, 1, 0), (-1, 2, 1)]),
             lax.bitcast_convert_type(at, jnp.uint8),
+            jnp.pad(pixels.astype("complex64"), 1),
+            jnp.pad(x, ((0, 0), (0, 0), (1, 1)), "symmetric"),
         )
 
     assert_right_at_each_size(compiler, indexing, "float32 b, s, 4", "int32 b, s", "uint8 b, s")

@@ -12,7 +12,8 @@ from tensorkiln.compiler.mlir import foreign_dialects, operations
 from tensorkiln.compiler.program import Program
 
 _SEQUENCES = ("func.func", "stablehlo.while", "stablehlo.if", "stablehlo.case")
-_LOWERED = "linalg.generic"  # what operations on open sizes have become
+# What operations on open sizes have become.
+_LOWERED = ("linalg.generic", "tensor.extract_slice")
 _ANCHORS = {
     f"stablehlo.{name}"
     for name in (
@@ -24,11 +25,11 @@ _ANCHORS = {
 
 def fuse_only_simple_operations(program: Program) -> None:
     """Products, reductions and indexing each get a kernel of their own."""
-    _separate(program, lambda op: op.operation.name in (*_ANCHORS, _LOWERED))
+    _separate(program, lambda op: op.operation.name in (*_ANCHORS, *_LOWERED))
 
 
 def fuse_nothing(program: Program) -> None:
-    _separate(program, lambda op: op.operation.name.startswith(("stablehlo.", _LOWERED)))
+    _separate(program, lambda op: op.operation.name.startswith(("stablehlo.", *_LOWERED)))
 
 
 def _separate(program: Program, is_kept_apart: Callable[[ir.OpView], bool]) -> None:

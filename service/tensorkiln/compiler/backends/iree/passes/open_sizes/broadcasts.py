@@ -4,7 +4,7 @@ IREE refuses a broadcast from an open size, since only at run time is it known w
 """
 
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import arith
+from jaxlib.mlir.dialects import arith, stablehlo
 
 from tensorkiln.compiler.backends.iree.passes.open_sizes import linalg
 from tensorkiln.compiler.backends.iree.passes.open_sizes.scalars import (
@@ -13,7 +13,7 @@ from tensorkiln.compiler.backends.iree.passes.open_sizes.scalars import (
 )
 from tensorkiln.compiler.backends.iree.passes.open_sizes.sizes import Shape, Sizes
 from tensorkiln.compiler.expansions.open_sizes.symbolic import compare, minimum, select
-from tensorkiln.compiler.expansions.tensors import i32
+from tensorkiln.compiler.expansions.tensors import i32, is_unsigned
 
 
 def stated_shape(sizes: Sizes, op: ir.OpView, tensor: ir.Value | None) -> Shape:
@@ -54,6 +54,16 @@ def broadcast(op: ir.OpView, sizes: Sizes) -> list[ir.Value]:
 
 def _scaled(place: ir.Value, step: ir.Value | None) -> ir.Value:
     return place if step is None else arith.muli(place, step)
+
+
+def constant_like(op: ir.OpView, sizes: Sizes) -> list[ir.Value] | None:
+    """IREE cannot measure an unsigned tensor."""
+    if not is_unsigned(op.operand.type.element_type):
+        sizes.record(op.result, sizes.of(op.operand))
+        return None
+    scalar = ir.RankedTensorType.get([], op.result.type.element_type)
+    value = stablehlo.constant(ir.DenseElementsAttr.get_splat(scalar, op.value))
+    return [linalg.filled(sizes, sizes.of(op.operand), value)]
 
 
 def iota(op: ir.OpView, sizes: Sizes) -> list[ir.Value]:

@@ -106,7 +106,7 @@ def _dimension_size(op: ir.OpView, sizes: Sizes) -> list[ir.Value]:
 # A rule gives the values that replace an operation, or None to keep it.
 _RULES: dict[str, Callable[[ir.OpView, Sizes], list[ir.Value] | None]] = {
     **{f"stablehlo.{name}": unchanged.same_shape for name in unchanged.ELEMENTWISE},
-    "chlo.constant_like": unchanged.same_shape,
+    "chlo.constant_like": broadcasts.constant_like,
     "stablehlo.batch_norm_inference": unchanged.batch_norm,
     "stablehlo.batch_norm_training": unchanged.batch_norm,
     "stablehlo.bitcast_convert": reshapes.bitcast_convert,

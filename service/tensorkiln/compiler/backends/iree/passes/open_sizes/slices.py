@@ -47,10 +47,12 @@ def dynamic_update_slice(op: ir.OpView, sizes: Sizes) -> list[ir.Value]:
 
 
 def reverse(op: ir.OpView, sizes: Sizes) -> list[ir.Value]:
-    shape, flipped = sizes.of(op.operand), list(op.dimensions)
+    shape, operand = sizes.of(op.operand), linalg.signless_operand(sizes, op.operand)
+    if not (flipped := [axis for axis in op.dimensions if shape[axis] != 1]):
+        return [operand]
     starts = [size - 1 if axis in flipped else 0 for axis, size in enumerate(shape)]
     strides = [-1 if axis in flipped else 1 for axis in range(len(shape))]
-    return [_strided(sizes, linalg.signless_operand(sizes, op.operand), starts, shape, strides)]
+    return [_strided(sizes, operand, starts, shape, strides)]
 
 
 def clamped(sizes: Sizes, operand: ir.Value, starts: Shape, shape: Shape) -> list[Size]:
