@@ -63,6 +63,25 @@ def test_a_window_out_of_range_is_skipped_and_one_without_indices_is_not(compile
         assert_same_values(program(X, np.int32(start)), [want, X[::-1], X * 2, X[0, 0] + 3])
 
 
+@BOTH
+@pytest.mark.parametrize(("dtype", "length"), [("int8", 256), ("uint8", 514), ("int16", 40000)])
+def test_indices_too_narrow_to_reach_the_end_of_an_axis(compiler, target, dtype, length):
+    def function(x, at):
+        window = lax.ScatterDimensionNumbers((0, 1), (), (1,))
+        taken = lax.GatherDimensionNumbers((0, 1), (), (1,))
+        return (
+            lax.scatter_add(x, at[None], x[:, :2] + 1, window, mode="promise_in_bounds"),
+            lax.gather(x, at[None], taken, (2, 2), mode="promise_in_bounds"),
+            lax.dynamic_slice(x, (at - at, at), (2, 2), allow_negative_indices=False),
+        )
+
+    x, at = np.arange(2 * length, dtype="int32").reshape(2, -1), np.array(101, dtype)
+    added = x.copy()
+    added[:, 101:103] += x[:, :2] + 1
+    program = compiler.load(stablehlo_of(function, x, at), target, verify=True)
+    assert_same_values(program(x, at), [added, x[:, 101:103], x[:, 101:103]], tolerance=0)
+
+
 @pytest.mark.parametrize("shape", [(3, 3, 3), (2, 1, 5)])
 def test_a_broadcast_may_permute(compiler, shape):
     x = X.ravel()[: np.prod(shape)].reshape(shape)

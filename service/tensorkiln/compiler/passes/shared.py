@@ -24,6 +24,7 @@ from tensorkiln.compiler.passes.forward_tuples import forward_tuples
 from tensorkiln.compiler.passes.from_mhlo import from_mhlo
 from tensorkiln.compiler.passes.from_shape_dialects import from_shape_dialects
 from tensorkiln.compiler.passes.inline import drop_unused_functions, expand_composites, inline
+from tensorkiln.compiler.passes.narrow_indices import widen_indices
 from tensorkiln.compiler.passes.refine_shapes import refine_shapes
 from tensorkiln.compiler.passes.simplify import simplify
 from tensorkiln.compiler.passes.single_device import single_device
@@ -62,6 +63,7 @@ def shared_passes(shapes: Mapping[str, list[int]]) -> list[Pass]:
         match_float_types,
         separate_scatter_inputs,
         fill_empty_indices,
+        widen_indices,
         number_sort_axes,
         crop_windows,
         simplify,

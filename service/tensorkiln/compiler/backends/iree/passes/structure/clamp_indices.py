@@ -1,8 +1,7 @@
 """Keep the start of each gathered or dynamic slice in range, as StableHLO demands.
 
 IREE does not clamp a gather of whole rows, so it reads past the buffer. It takes the unsigned
-indices of gathers, and the 64-bit ones of dynamic slices, for signed. It takes the 8- and 16-bit
-starts of dynamic slices for unsigned.
+indices of gathers, and the 64-bit ones of dynamic slices, for signed.
 """
 
 from jaxlib.mlir import ir
@@ -30,8 +29,7 @@ def clamp_gathers(program: Program) -> None:
 def narrow_slice_starts(program: Program) -> None:
     for op in operations(program.module, *_FIRST_INDEX):
         for i in range(_FIRST_INDEX[op.operation.name], len(op.operands)):
-            element = op.operands[i].type.element_type
-            if is_unsigned(element) or element.width < 32:
+            if is_unsigned(op.operands[i].type.element_type):
                 require_indexable(op, max(op.operand.type.shape))
                 with before(op):
                     op.operands[i] = narrow(op.operands[i])

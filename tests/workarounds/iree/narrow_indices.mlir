@@ -1,5 +1,6 @@
 // IREE takes a negative 8-bit start for an unsigned one.
 // stock: wrong
+// delete: compiler/passes/narrow_indices.py
 // input: [1, 2, 3]
 // input: -2
 // expect: 1
