@@ -16,6 +16,7 @@ import pytest
 
 from examples.models import MODELS
 from tensorkiln import load
+from tensorkiln.errors import ExecutionError
 from tests.support.building import assert_same_values, exported, stablehlo_of
 from tests.support.system import program
 
@@ -189,6 +190,18 @@ def test_open_sizes_on_lavapipe(compiler, lavapipe):
         inputs = np.float32(np.random.default_rng(0).integers(1, 9, (2, 5, length, 7)))
         got = program.call_flat(*inputs)
         assert_same_values(got, jax.jit(function)(*inputs), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [jnp.sum, jnp.argmax, lambda x: x @ x, lambda x: jnp.zeros(3, "int32").at[x % 3].add(1)],
+)
+def test_an_open_loop_longer_than_lavapipe_allows_stops_the_call(compiler, lavapipe, function):
+    program = compiler.load(exported(function, "int32 n"), "vulkan/generic")
+    x = np.arange(70000, dtype="int32")
+    assert_same_values(program(x[:65000]), jax.jit(function)(x[:65000]), tolerance=0)
+    with pytest.raises(ExecutionError, match="input 0 do not suit this Vulkan driver"):
+        program(x)
 
 
 def test_an_empty_input_on_lavapipe(compiler, lavapipe):

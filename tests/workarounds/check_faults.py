@@ -75,7 +75,8 @@ def test_program_for_another_device(compiler, cache, fault):
     """Only Vulkan's artifacts can run here, on lavapipe."""
     [target] = fault.given("target")
     bundle = compiler.emit(fault.text, target, "bundle", cache)
-    assert not any("less fusion" in note.message for note in compiler.last.notes)
+    fused_less = any("less fusion" in note.message for note in compiler.last.notes)
+    assert fused_less == ("fuses less" in fault.given("product"))
     if "wrong" not in fault.given("stock") and not fault.given("expect"):
         assert_stock_has(fault, stock.run(lambda: stock.compile_iree(fault) and list, []))
         return

@@ -73,6 +73,12 @@ def test_two_updates_of_a_tensor_that_comes_from_sizes_alone(compiler):
     assert_right_at_each_size(compiler, updates, "float32 b, 4", "int32")
 
 
+def test_a_sum_over_several_axes_keeps_its_digits(compiler):
+    tenths = np.full((8, 3, 224, 224), 0.1, "float32")
+    program = compiler.load(exported(jnp.sum, "float32 b, 3, s, s"))
+    np.testing.assert_allclose(program(tenths), tenths.size / 10, rtol=1e-4)
+
+
 def test_scans_running_sums_and_sorts(compiler):
     def along_open_axes(x, halves):
         return (

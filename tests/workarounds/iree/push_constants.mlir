@@ -1,5 +1,6 @@
 // IREE gives a kernel more sizes than Vulkan can pass, and the module does not load.
 // stock: refuses exceeds device limit 128
+// product: fuses less
 // target: vulkan/generic
 // flags: --iree-hal-target-device=vulkan
 // delete: compiler/backends/iree/push_constants.py

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tensorkiln.compiler.backends.iree import driver, kernels, push_constants, recipes, template
+from tensorkiln.compiler.backends.iree import driver, kernels, recipes, template
 from tensorkiln.compiler.backends.iree.device import Device
 from tensorkiln.compiler.backends.iree.recipes import Recipe
 from tensorkiln.compiler.backends.iree.weights import lift_weights
@@ -43,9 +43,8 @@ class Builder:
     def build(self, program: Program, recipe: Recipe, seconds: float | None = None) -> Built:
         """Raises `ForkFailed` if it cannot be built so."""
         weightless = lift_weights(recipes.rewritten(program, recipe), self.has_external_weights)
-        own = kernels.FLAGS if self.device.name == "cpu" else []
-        own = push_constants.FLAGS if self.device.driver == "vulkan" else own
-        flags = [*self.device.flags, *_FLAGS, *own, *recipes.flags_of(recipe)]
+        own = [*_FLAGS, *kernels.FLAGS] if self.device.name == "cpu" else _FLAGS
+        flags = [*self.device.flags, *own, *recipes.flags_of(recipe)]
         flags += _EXTERNAL_FLAGS if self.has_external_weights else []
         key = key_of("template", weightless.text, *flags)
         if (kept := self._cache.find([key]).get(key)) is None:

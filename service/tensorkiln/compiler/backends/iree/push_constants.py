@@ -7,8 +7,6 @@ from iree.compiler import ir
 
 from tensorkiln.compiler.backends.iree.walking import operations_named
 
-# A kernel indexes with 32 bits, whatever it is given.
-FLAGS = ["--iree-stream-resource-index-bits=32"]
 _MOST_WORDS = 32
 
 

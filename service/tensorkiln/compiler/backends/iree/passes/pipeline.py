@@ -47,5 +47,5 @@ PASSES = [*_REWRITES, *_LOWERINGS]
 
 
 def passes_for(device: Device) -> list[Pass]:
-    rewrites = (adapted(rewrite, device) for rewrite in _REWRITES)
-    return [*first_passes(device), *rewrites, *last_passes(device), *_LOWERINGS]
+    passes = [*first_passes(device), *_REWRITES, *last_passes(device), *_LOWERINGS]
+    return [adapted(each, device) for each in passes]

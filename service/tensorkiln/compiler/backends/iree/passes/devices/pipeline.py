@@ -19,6 +19,7 @@ from tensorkiln.compiler.backends.iree.passes.devices.unaligned_slices import (
 )
 from tensorkiln.compiler.backends.iree.passes.devices.unsigned_division import divide_with_signs
 from tensorkiln.compiler.backends.iree.passes.numerics.long_sums import stage_long_sums
+from tensorkiln.compiler.backends.iree.passes.open_sizes.lowering import lower_open_sizes
 from tensorkiln.compiler.backends.iree.passes.speed.tiled_layers import use_tiled_kernels
 from tensorkiln.compiler.backends.iree.passes.structure.long_sorts import sort_long_axes
 from tensorkiln.compiler.backends.iree.passes.structure.running_reductions import (
@@ -53,6 +54,7 @@ _SHORT_LOOPS: dict[Pass, Pass] = {
     sort_long_axes: partial(sort_long_axes, longest=128),
     stage_long_sums: partial(stage_long_sums, longest=1 << 14, integers=True),
     fit_running_reductions: partial(fit_running_reductions, longest=1 << 14),
+    lower_open_sizes: partial(lower_open_sizes, checks_loops=True),
 }
 
 

@@ -8,11 +8,14 @@ from math import prod
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.expansions.layers import Axes, axes_of_product
 from tensorkiln.compiler.expansions.reductions import accumulates
+from tensorkiln.compiler.expansions.regions import reduce_axis
 from tensorkiln.compiler.expansions.terms import element_of
-from tensorkiln.compiler.mlir import operations
+from tensorkiln.compiler.mlir import before, operations
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.tracing import compute_before, expand
 from tensorkiln.compiler.types import DTYPES
@@ -30,9 +33,13 @@ def stage_long_sums(program: Program, longest: int = _LONGEST, integers: bool = 
     for op in operations(program.module, *names):
         is_static = all(operand.type.has_static_shape for operand in op.operands)
         element = element_of(op.results[0])
-        if not is_static or not (element == "f32" or (integers and element in _INTEGERS)):
+        if not (element == "f32" or (integers and element in _INTEGERS)):
             continue
         is_product = op.operation.name != "stablehlo.reduce"
+        if not is_static:
+            if not is_product and accumulates(op, "add"):
+                _sum_axis_by_axis(op, longest)
+            continue
         axes = axes_of_product(op) if is_product else (tuple(op.dimensions),)
         terms = prod(op.operands[0].type.shape[axis] for axis in axes[0])
         if terms <= longest or 0 in op.results[0].type.shape:
@@ -42,6 +49,17 @@ def stage_long_sums(program: Program, longest: int = _LONGEST, integers: bool = 
         elif accumulates(op, "add"):
             sums = partial(_partial_sums, axes[0])
             (op.operands[0],) = compute_before(op, sums, [op.operands[0]], ("partial sums", axes))
+
+
+def _sum_axis_by_axis(op: ir.OpView, longest: int) -> None:
+    """Where a size is open. The operation keeps its first axis, and its initial value."""
+    axes = sorted(op.dimensions)
+    sizes = [op.operands[0].type.shape[axis] for axis in axes]
+    if min(sizes, default=0) < 0 or prod(sizes) > longest:
+        with before(op):
+            for axis in reversed(axes[1:]):
+                op.operands[0] = reduce_axis(stablehlo.add, op.operands[0], 0, axis)
+        op.attributes["dimensions"] = ir.DenseI64ArrayAttr.get(axes[:1])
 
 
 def _partial_sums(axes: Axes, x: Array) -> Array:

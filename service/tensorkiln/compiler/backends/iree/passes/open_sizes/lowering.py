@@ -19,6 +19,7 @@ from tensorkiln.compiler.backends.iree.passes.open_sizes import (
     slices,
     unchanged,
 )
+from tensorkiln.compiler.backends.iree.passes.open_sizes.long_loops import check_loop_length
 from tensorkiln.compiler.backends.iree.passes.open_sizes.scalars import from_element
 from tensorkiln.compiler.backends.iree.passes.open_sizes.sizes import Sizes
 from tensorkiln.compiler.backends.iree.passes.open_sizes.tiled_calls import tiled_call
@@ -42,7 +43,7 @@ from tensorkiln.compiler.types import is_dynamic
 _CONTROL_FLOW = ("stablehlo.while", "stablehlo.if", "stablehlo.case")
 
 
-def lower_open_sizes(program: Program) -> None:
+def lower_open_sizes(program: Program, checks_loops: bool = False) -> None:
     is_open = any(is_dynamic(value.type) for value in values_under(program.module))
     if not is_open and not operations(program.module, *TAKE_SIZES):
         return
@@ -53,12 +54,14 @@ def lower_open_sizes(program: Program) -> None:
     with foreign_dialects():
         # Last, since what is known of sizes refers to the operations that are replaced.
         # Users go first, since a replacement may be another replaced operation's result.
-        for op, values in reversed(_lower_block(block, sizes)):
+        for op, values in reversed(_lower_block(block, sizes, checks_loops)):
             replace(op, values)
         run_pipeline(program.module, "cse")
 
 
-def _lower_block(block: ir.Block, sizes: Sizes) -> list[tuple[ir.OpView, list[ir.Value]]]:
+def _lower_block(
+    block: ir.Block, sizes: Sizes, checks_loops: bool
+) -> list[tuple[ir.OpView, list[ir.Value]]]:
     replacements = []
     for op in list(block.operations):
         name = op.operation.name
@@ -66,6 +69,8 @@ def _lower_block(block: ir.Block, sizes: Sizes) -> list[tuple[ir.OpView, list[ir
         is_open = any(is_dynamic(value.type) for value in [*op.operands, *op.results])
         if name in _RULES and (is_open or name in (*TAKE_SIZES, "stablehlo.custom_call")):
             with before(op):
+                if checks_loops:
+                    check_loop_length(op, sizes)
                 if (values := _RULES[name](op, sizes)) is not None:
                     pairs = zip(values, op.results, strict=True)
                     replacements.append((op, [_as_result(sizes, *pair) for pair in pairs]))
@@ -77,7 +82,7 @@ def _lower_block(block: ir.Block, sizes: Sizes) -> list[tuple[ir.OpView, list[ir
                 sizes.measure(value, inputs)
         for inner in blocks:
             with sizes.scope():
-                replacements += _lower_block(inner, sizes)
+                replacements += _lower_block(inner, sizes, checks_loops)
     return replacements
 
 

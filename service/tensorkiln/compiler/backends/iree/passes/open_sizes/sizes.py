@@ -15,6 +15,12 @@ from tensorkiln.compiler.expansions.open_sizes.symbolic import Size, compare
 Shape = Sequence[Size]
 
 
+def about(sizes: Shape) -> str:
+    """The subject of a message, which names the inputs that they come from."""
+    inputs = " and ".join(f"input {i}" for i in sorted(symbolic.inputs_of(sizes)))
+    return f"the sizes of {inputs}" if inputs else "the sizes"
+
+
 class Sizes:
     def __init__(self) -> None:
         self.host = Host()
@@ -65,9 +71,8 @@ class Sizes:
 
     def require(self, a: Size, direction: str, b: Size, otherwise: str) -> None:
         """Without the check, IREE's kernels would read and write outside their buffers."""
-        inputs = " and ".join(f"input {i}" for i in sorted(symbolic.inputs_of([a, b])))
-        subject = f"the sizes of {inputs}" if inputs else "the sizes"
-        self.check(compare(a, direction, b), f"{subject} do not suit this program: {otherwise}")
+        message = f"{about([a, b])} do not suit this program: {otherwise}"
+        self.check(compare(a, direction, b), message)
 
     def check(self, holds: Size, message: str) -> None:
         if holds == 1 or holds in self._checked:
