@@ -7,8 +7,10 @@ from jaxlib.mlir.dialects import stablehlo
 from fuzz.case import Case
 from fuzz.values import literal
 from tensorkiln.compiler import mlir
+from tensorkiln.compiler.expansions.indices import narrow
 from tensorkiln.compiler.expansions.tensors import compare, convert, full_like
 from tensorkiln.compiler.forks import in_fork
+from tensorkiln.compiler.passes.narrow_indices import index_operands
 
 _SECONDS = 2
 _MOST_ELEMENTS = 3000
@@ -32,6 +34,12 @@ def _agrees(case: Case) -> bool:
                     op.operands[i] = stablehlo.reshape(each.type, each)
             with mlir.before(op):
                 op.operands[len(op.inputs)] = _all_in_or_all_out(op)
+        for op in mlir.operations(
+            module, "stablehlo.dynamic_slice", "stablehlo.dynamic_update_slice"
+        ):
+            for i in index_operands(op):
+                with mlir.before(op):  # the interpreter takes an unsigned start for signed
+                    op.operands[i] = narrow(op.operands[i])
         inputs = [ir.Attribute.parse(literal(array)) for array in case.inputs]
         results = stablehlo.eval_module(module, inputs)
         return all(

@@ -16,14 +16,15 @@ _BITS = 32
 def widen_indices(program: Program) -> None:
     names = ("scatter", "gather", "dynamic_gather", "dynamic_slice", "dynamic_update_slice")
     for op in operations(program.module, *(f"stablehlo.{name}" for name in names)):
-        for at in _places_of_indices(op):
+        for at in index_operands(op):
             if (type_ := op.operands[at].type).element_type.width < _BITS:
                 with before(op):
                     wide = ir.RankedTensorType.get(type_.shape, ir.IntegerType.get_signless(_BITS))
                     op.operands[at] = stablehlo.convert(wide, op.operands[at])
 
 
-def _places_of_indices(op: ir.OpView) -> range:
+def index_operands(op: ir.OpView) -> range:
+    """Their positions, in a gather, a scatter, or a dynamic slice or update."""
     match op.operation.name:
         case "stablehlo.scatter":
             return range(len(op.results), len(op.results) + 1)

@@ -10,16 +10,17 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.mlir import before, operations
+from tensorkiln.compiler.passes.narrow_indices import index_operands
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.types import DTYPES
-
-_FIRST_START = {"stablehlo.dynamic_slice": 1, "stablehlo.dynamic_update_slice": 2}
 
 
 def clamp_slice_starts(program: Program) -> None:
     """All of them, since XLA also makes pairs as it simplifies what stands between."""
-    for op in operations(program.module, *_FIRST_START):
-        first = _FIRST_START[op.operation.name]
+    for op in operations(
+        program.module, "stablehlo.dynamic_slice", "stablehlo.dynamic_update_slice"
+    ):
+        first = index_operands(op).start
         whole, window = op.operands[0].type, (op.result if first == 1 else op.operands[1]).type
         if whole.has_static_shape and window.has_static_shape:
             with before(op):

@@ -15,9 +15,8 @@ from tensorkiln.compiler.expansions.tensors import (
     shape_of,
 )
 from tensorkiln.compiler.mlir import before, operations
+from tensorkiln.compiler.passes.narrow_indices import index_operands
 from tensorkiln.compiler.program import Program
-
-_FIRST_INDEX = {"stablehlo.dynamic_slice": 1, "stablehlo.dynamic_update_slice": 2}
 
 
 def clamp_gathers(program: Program) -> None:
@@ -27,8 +26,10 @@ def clamp_gathers(program: Program) -> None:
 
 
 def narrow_slice_starts(program: Program) -> None:
-    for op in operations(program.module, *_FIRST_INDEX):
-        for i in range(_FIRST_INDEX[op.operation.name], len(op.operands)):
+    for op in operations(
+        program.module, "stablehlo.dynamic_slice", "stablehlo.dynamic_update_slice"
+    ):
+        for i in index_operands(op):
             if is_unsigned(op.operands[i].type.element_type):
                 require_indexable(op, max(op.operand.type.shape))
                 with before(op):

@@ -1,5 +1,6 @@
 """The reversals that IREE refuses: of unsigned tensors, and fused with a strided slice."""
 
+from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands
@@ -16,7 +17,7 @@ from tensorkiln.compiler.program import Program
 def reverse_signless(program: Program) -> None:
     for op in operations(program.module, "stablehlo.reverse"):
         cut = maker(op.operand, "stablehlo.slice")
-        if cut and set(cut.strides) != {1} and op.operand.type.has_static_shape:
+        if cut and _has_gaps(cut) and op.operand.type.has_static_shape:
             hide_operands(op, [0])
         element = op.operand.type.element_type
         if is_unsigned(element):
@@ -24,3 +25,9 @@ def reverse_signless(program: Program) -> None:
                 bits = convert(op.operand, signless(element))
                 result = convert(stablehlo.reverse(bits, op.dimensions), element)
             replace(op, [result])
+
+
+def _has_gaps(cut: ir.OpView) -> bool:
+    """A column has a stride too."""
+    is_column = cut.result.type.shape[-1:] == [1] != cut.operand.type.shape[-1:]
+    return is_column or bool(set(cut.strides) - {1})
