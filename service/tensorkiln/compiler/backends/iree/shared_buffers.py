@@ -1,11 +1,11 @@
 """Let IREE see every use of a buffer, before it decides which tensors to update in place.
 
-It loses track of a buffer in five ways. A barrier's result is its operand's buffer, so an update
-of either shows in the other. A kernel that updates one view of it may be reading another. A tensor
-that is returned may no longer count as used. To copy the result of a kernel that reads no tensor,
-it repeats the kernel, and then drops the repeat. And its scheduler may move an update ahead of an
-earlier read, unless the update needs what was read. This works on IREE's `flow` dialect, where the
-kernels are formed and it is certain which values share a buffer.
+It loses track of a buffer in five ways. A barrier's result is its operand's buffer, so an update of
+either shows in the other. A kernel that updates one view of it may be reading or updating another.
+A tensor that is returned may no longer count as used. To copy the result of a kernel that reads no
+tensor, it repeats the kernel, and then drops the repeat. And its scheduler may move an update ahead
+of an earlier read, unless the update needs what was read. This works on IREE's `flow` dialect,
+where the kernels are formed and it is certain which values share a buffer.
 """
 
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def expose_shared_buffers(module: ir.OpView) -> None:
     for update in operations_named(module, *_UPDATES):
         _keep_earlier_reads(update)
     for kernel in operations_named(module, "flow.dispatch"):
-        _separate_reads(kernel)
+        _separate_operands(kernel)
     for export in operations_named(module, "hal.tensor.export"):
         result = export.operands[0]
         *_, source = views = list(_views(result))
@@ -104,17 +104,20 @@ def _needs_all_earlier(op: ir.Operation, others: set[ir.Operation]) -> bool:
     return not missing
 
 
-def _separate_reads(kernel: ir.OpView) -> None:
-    """Have a kernel update a copy of any buffer that it also reads through another operand."""
+def _separate_operands(kernel: ir.OpView) -> None:
+    """Have a kernel update a copy of any buffer that it also has as another operand."""
     updated = _updated(kernel)
     sources = [[*_views(operand)][-1] for operand in kernel.operands]
     for place, source in enumerate(sources):
-        if place not in updated and source in [sources[each] for each in updated]:
-            # The use after the kernel forces the copy, and the barrier keeps the read off it.
+        others = updated if place not in updated else [each for each in updated if each < place]
+        if source in [sources[each] for each in others]:
+            # The use after the kernel forces the copy, and the barrier keeps this one off it.
             with ir.InsertionPoint(kernel), kernel.location:
                 kernel.operands[place] = _barrier(kernel.operands[place])
             with ir.InsertionPoint.after(kernel), kernel.location:
                 _barrier(source)
+                if place in updated:
+                    _barrier(kernel.operands[place])
 
 
 def _barrier(value: ir.Value) -> ir.Value:

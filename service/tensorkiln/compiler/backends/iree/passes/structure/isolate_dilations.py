@@ -1,8 +1,8 @@
-"""Hide from IREE where a tensor that it spreads out comes from.
+"""Hide from IREE where a tensor that it spreads out comes from, and where it goes.
 
-If that is a `pad` with the same value, it merges the two, and forgets that the first one's edge is
-spread out too. Its simplifications can bring a `pad` there from afar, so every computed tensor is
-hidden.
+It merges an interior `pad` with one of the same value before it, and forgets that the first one's
+edge is spread out too. With one after it, it may forget the gaps. Its simplifications can bring a
+`pad` there from afar, so every computed tensor is hidden.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands
+from tensorkiln.compiler.backends.iree.passes.hiding import hide_operands, hide_results
 from tensorkiln.compiler.backends.iree.passes.structure.kernel_dilation import fills_kernel_gaps
 from tensorkiln.compiler.expansions.windows import Window
 from tensorkiln.compiler.mlir import operations
@@ -27,6 +27,8 @@ def isolate_dilations(program: Program) -> None:
             is_given = value in inputs or isinstance(value.owner, stablehlo.ConstantOp)
             if value.type.has_static_shape and not is_given:
                 hide_operands(op, [index])
+            if value.type.has_static_shape and isinstance(op, stablehlo.PadOp):
+                hide_results(op)
 
 
 def _dilated_operands(op: ir.OpView) -> list[int]:
