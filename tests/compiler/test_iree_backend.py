@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax import lax
 
+from tests.support.building import assert_same_values, stablehlo_of
 from tests.support.programs import MLP
 
 # What each target's own instruction set leaves in the assembly of a small matrix product.
@@ -82,3 +85,13 @@ def test_a_refusal_has_the_users_line_and_none_of_irees_ir(compiler):
         }""").diagnostics
     assert error.message.endswith("no lowering for this form of stablehlo.unary_einsum")
     assert error.line == 3
+
+
+def test_rows_picked_from_a_filled_tensor_compile_in_time(compiler):
+    def function(at):
+        rows = jnp.asarray(np.ones((4, 3), bool))[at % 4]
+        return rows, lax.map(lambda row: row.at[:, 1:].set(row[0, 2]), rows)
+
+    at = np.arange(5, dtype="int32").reshape(5, 1)
+    program = compiler.load(stablehlo_of(function, at), seconds=120)
+    assert_same_values(program(at), function(at))
