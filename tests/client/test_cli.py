@@ -151,7 +151,8 @@ def test_an_interrupt_cancels_only_the_command_s_own_job(server, client, tmp_pat
     def states():
         return [job.state for job in client.list_jobs() if job.sources[0].name == str(source)]
 
-    first = subprocess.Popen(command)
+    # Tests that a script starts in the background hand on an ignored SIGINT.
+    first = subprocess.Popen(["env", "--default-signal=INT", *command])
     eventually(lambda: states() == ["running"])
     second = subprocess.Popen(command)
     eventually(lambda: len(states()) == 2)
