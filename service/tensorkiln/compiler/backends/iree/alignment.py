@@ -6,7 +6,7 @@ such as one row of a scan's result. IREE still marks it as aligned, so a vector 
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import operations_named
+from tensorkiln.compiler.backends.iree.walking import known_integer, operations_named
 
 _ASSUMED_BYTES = 64
 
@@ -28,6 +28,5 @@ def drop_false_alignment(host: ir.OpView) -> None:
 
 
 def _is_aligned(offset: ir.Value) -> bool:
-    if isinstance(offset.owner, ir.Block) or offset.owner.operation.name != "arith.constant":
-        return False
-    return bool(offset.owner.attributes["value"].value % _ASSUMED_BYTES == 0)
+    start = known_integer(offset)
+    return start is not None and start % _ASSUMED_BYTES == 0

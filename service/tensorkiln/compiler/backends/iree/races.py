@@ -7,12 +7,11 @@ a concatenation may be read while it is still being written.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 from typing import NamedTuple
 
 from iree.compiler import ir
 
-from tensorkiln.compiler.backends.iree.walking import maker_of, operations_named
+from tensorkiln.compiler.backends.iree.walking import known_integer, operations_named
 
 _WRITE = 2  # the bit, in `resource_accesses`
 
@@ -38,14 +37,22 @@ def _have_a_race(commands: list[ir.OpView]) -> bool:
     by_buffer = defaultdict(list)
     for command in commands:
         for buffer, offset, length, writes in _ranges(command):
-            start, size = _number(offset), _number(length)
+            start, size = known_integer(offset), known_integer(length)
             stop = math.inf if start is None or size is None else start + size
             by_buffer[buffer].append(_Access(command, start or 0, stop, writes))
     return any(
-        (a.writes or b.writes) and a.start < b.stop and b.start < a.stop and a.command != b.command
+        (a.writes or b.writes) and a.command != b.command
         for accesses in by_buffer.values()
-        for a, b in combinations(accesses, 2)
+        for a, b in _overlapping(accesses)
     )
+
+
+def _overlapping(accesses: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
+    begun: list[_Access] = []
+    for access in sorted(accesses, key=lambda each: (each.start, each.stop)):
+        begun = [each for each in begun if each.stop > access.start]
+        yield from ((each, access) for each in begun)
+        begun.append(access)
 
 
 def _ranges(op: ir.OpView) -> Iterator[tuple[ir.Value, ir.Value, ir.Value, bool]]:
@@ -61,8 +68,3 @@ def _ranges(op: ir.OpView) -> Iterator[tuple[ir.Value, ir.Value, ir.Value, bool]
             yield from zip(
                 op.resources, op.resource_offsets, op.resource_lengths, writes, strict=True
             )
-
-
-def _number(value: ir.Value) -> int | None:
-    is_known = maker_of(value) == "arith.constant"
-    return int(value.owner.attributes["value"].value) if is_known else None

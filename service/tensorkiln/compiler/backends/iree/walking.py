@@ -32,3 +32,8 @@ def is_reduction(generic: ir.Operation) -> bool:
 def maker_of(value: ir.Value) -> str:
     """The name of the operation that gives it. Empty for a block's argument."""
     return "" if isinstance(value.owner, ir.Block) else value.owner.operation.name
+
+
+def known_integer(value: ir.Value) -> int | None:
+    is_known = maker_of(value) == "arith.constant"
+    return int(value.owner.attributes["value"].value) if is_known else None
