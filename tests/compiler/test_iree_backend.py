@@ -95,3 +95,12 @@ def test_rows_picked_from_a_filled_tensor_compile_in_time(compiler):
     at = np.arange(5, dtype="int32").reshape(5, 1)
     program = compiler.load(stablehlo_of(function, at), seconds=120)
     assert_same_values(program(at), function(at))
+
+
+def test_the_first_element_of_a_widened_tensor_compiles_in_time(compiler):
+    def function(x):
+        return jnp.fill_diagonal(x, x.astype("uint8").astype("int32").ravel()[0], inplace=False)
+
+    x = np.arange(-3, 5, dtype="int32").reshape(2, 4)
+    program = compiler.load(stablehlo_of(function, x), seconds=120)
+    assert_same_values(program(x), function(x))

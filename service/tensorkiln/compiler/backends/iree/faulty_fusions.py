@@ -51,7 +51,8 @@ def _skips_elements(op: ir.Operation) -> bool:
 def _picks_from_a_computed_tensor(op: ir.Operation) -> bool:
     source, *offsets = op.operands
     is_filled = maker_of(source) == "linalg.fill" and source.type.has_static_shape
-    return (is_filled or maker_of(source) == "linalg.generic") and bool(offsets)
+    drops_axes = op.result.type.rank < source.type.rank
+    return (is_filled or maker_of(source) == "linalg.generic") and (drops_axes or bool(offsets))
 
 
 def _reads_across_threads(op: ir.Operation) -> bool:
