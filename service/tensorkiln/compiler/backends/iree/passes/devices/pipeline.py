@@ -12,7 +12,6 @@ from tensorkiln.compiler.backends.iree.passes.devices.long_reductions import sta
 from tensorkiln.compiler.backends.iree.passes.devices.long_scatters import split_long_scatters
 from tensorkiln.compiler.backends.iree.passes.devices.narrow_products import widen_narrow_products
 from tensorkiln.compiler.backends.iree.passes.devices.remainders import keep_native_remainders
-from tensorkiln.compiler.backends.iree.passes.devices.shared_starts import hide_shared_starts
 from tensorkiln.compiler.backends.iree.passes.devices.summands import hide_summands
 from tensorkiln.compiler.backends.iree.passes.devices.unaligned_slices import (
     isolate_unaligned_slices,
@@ -31,7 +30,6 @@ from tensorkiln.compiler.passes.shared import Pass
 
 _LLVM_GPU: list[Pass] = [
     hide_summands,
-    hide_shared_starts,
     trim_convolutions,
     partial(stage_long_reductions, shares_rows=True),
 ]

@@ -3,7 +3,6 @@
 // target: nvidia/nvidia-a100
 // flags: --iree-hal-target-device=cuda
 // flags: --iree-cuda-target=sm_80
-// delete: compiler/backends/iree/passes/devices/shared_starts.py
 func.func @main(%x: tensor<26xi32>, %y: tensor<75xi32>, %i: tensor<26xi32>, %j: tensor<75xi32>)
     -> (tensor<25xi32>, tensor<25xi32>) {
   %zero = stablehlo.constant dense<0> : tensor<i32>
