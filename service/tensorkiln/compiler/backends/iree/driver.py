@@ -24,6 +24,7 @@ from tensorkiln.compiler.backends.iree.faulty_fusions import (
     merges_branches,
 )
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
+from tensorkiln.compiler.backends.iree.lost_waits import restore_lost_waits
 from tensorkiln.compiler.backends.iree.push_constants import has_too_many_constants
 from tensorkiln.compiler.backends.iree.races import order_racing_commands
 from tensorkiln.compiler.backends.iree.routines.linking import add_routines, lacks_routines
@@ -115,6 +116,7 @@ class Session:
         """From dispatches to buffers and commands, with the kernels still to be compiled."""
         self.run(module, "flow", "executable-sources", each_pass)
         order_racing_commands(module)
+        restore_lost_waits(module)
         if device.driver == "vulkan":
             if has_too_many_constants(module):
                 raise IreeRefusal(["a kernel takes more sizes and offsets than Vulkan can pass"])

@@ -11,12 +11,15 @@ where the kernels are formed and it is certain which values share a buffer.
 from collections.abc import Iterator
 
 from iree.compiler import ir
+from iree.compiler.dialects import flow
 
 from tensorkiln.compiler.backends.iree.walking import maker_of, operations_named
 
 _BARRIER = "util.optimization_barrier"
 _VIEWS = ("flow.tensor.reshape", "flow.tensor.bitcast", "flow.tensor.tie_shape")
 _UPDATES = ("flow.dispatch", "flow.tensor.update", "flow.tensor.store")
+_LOOPS = ("scf.for", "scf.while")
+_CONTROL_FLOW = (*_LOOPS, "scf.condition", "scf.yield", "arith.select")
 # What any other operation gives may be the buffer of an input, a global or a loop's earlier state.
 _OWNERS = (
     *(_BARRIER, *_VIEWS, *_UPDATES, "arith.constant"),
@@ -35,7 +38,7 @@ def expose_shared_buffers(module: ir.OpView) -> None:
             for result in kernel.results:
                 _hide_if_updated(result)
     for update in operations_named(module, *_UPDATES):
-        _keep_earlier_reads(update)
+        _keep_old_values(update)
     for kernel in operations_named(module, "flow.dispatch"):
         _separate_operands(kernel)
     for export in operations_named(module, "hal.tensor.export"):
@@ -64,25 +67,55 @@ def _hide_if_updated(result: ir.Value) -> None:
         result.replace_all_uses_except(hidden, hidden.owner.operation)
 
 
-def _keep_earlier_reads(update: ir.OpView) -> None:
-    """Have an operation update a copy, unless it needs the result of every earlier read."""
+def _keep_old_values(update: ir.OpView) -> None:
+    """Have an operation update a copy, unless nothing else can want the values that it replaces."""
     for place in _updated(update):
         *_, source = _views(update.operands[place])
-        if maker_of(source) == "flow.tensor.empty":
-            continue
-        # Each update of a splat gets a new one.
-        is_splat = maker_of(source) == "flow.tensor.splat"
-        readers = {
-            use.owner.operation
-            for use in _uses(source)
-            if not (is_splat and _is_update(use)) and use.owner.operation != update.operation
-        }
-        # A global's readers are in other functions, some of which IREE will join to this one.
-        is_global = maker_of(source) == "util.global.load"
-        if is_global or not _needs_all_earlier(update.operation, readers):
-            # This use forces the copy. At the end, it holds up no other work.
+        if not _may_overwrite(update.operation, source):
+            # This use forces the copy. At the end, it holds up no other work. IREE may read the
+            # source through a transfer, and a clone, unlike a barrier, then uses the same one.
             with ir.InsertionPoint.at_block_terminator(update.operation.block), update.location:
-                _barrier(source)
+                _barrier(source if maker_of(source) in _OWNERS else _clone(update, place))
+
+
+def _may_overwrite(update: ir.Operation, source: ir.Value) -> bool:
+    maker = maker_of(source)
+    # A global's readers are in other functions, some of which IREE will join to this one.
+    if maker == "util.global.load" or _is_chosen(source) or _repeats_without(update, source):
+        return False
+    readers = {
+        use.owner.operation
+        for use in _uses(source)
+        # Each update of a splat gets a new one.
+        if not (maker == "flow.tensor.splat" and _is_update(use)) and use.owner.operation != update
+    }
+    is_passed_on = any(reader.name in _CONTROL_FLOW for reader in readers)
+    return maker == "flow.tensor.empty" or (not is_passed_on and _needs_all_earlier(update, readers))
+
+
+def _is_chosen(value: ir.Value) -> bool:
+    """Whether it is one of several tensors, which may have other uses."""
+    if maker_of(value) != "scf.if":
+        return maker_of(value) == "arith.select"
+    blocks = [region.blocks[0] for region in value.owner.regions]
+    given = [block.operations[-1].operands[value.result_number] for block in blocks]
+    return any(
+        _is_shared(each) or _block_of([*_views(each)][-1]) != block
+        for each, block in zip(given, blocks, strict=True)
+    )
+
+
+def _repeats_without(op: ir.Operation, value: ir.Value) -> bool:
+    """Whether the operation is in a loop, and the value is from outside it."""
+    home = _block_of(value)
+    while op.block != home and op.parent.name.startswith("scf."):
+        if (op := op.parent).name in _LOOPS:
+            return True
+    return False
+
+
+def _block_of(value: ir.Value) -> ir.Block:
+    return value.owner if isinstance(value.owner, ir.Block) else value.owner.operation.block
 
 
 def _is_update(use: ir.OpOperand) -> bool:
@@ -118,6 +151,20 @@ def _separate_operands(kernel: ir.OpView) -> None:
                 _barrier(source)
                 if place in updated:
                     _barrier(kernel.operands[place])
+
+
+def _clone(update: ir.Operation, place: int) -> ir.Value:
+    value, op = update.operands[place], update.opview
+    if update.name != "flow.dispatch":
+        return flow.TensorCloneOp(value, list(op.target_dims)).result
+    first = sum(map(_open_axes, list(op.operands)[:place]))
+    sizes = list(op.argument_dims)[first : first + _open_axes(value)]
+    return flow.TensorCloneOp(value, sizes).result
+
+
+def _open_axes(value: ir.Value) -> int:
+    shape = value.type.shape if isinstance(value.type, ir.RankedTensorType) else []
+    return shape.count(ir.ShapedType.get_dynamic_size())
 
 
 def _barrier(value: ir.Value) -> ir.Value:
