@@ -1,6 +1,6 @@
 // IREE runs two updates together, and moves them ahead of a kernel that reads the old values.
 // stock: wrong
-// delete: def _keep_earlier_reads in compiler/backends/iree/shared_buffers.py
+// delete: def _needs_all_earlier in compiler/backends/iree/buffer_uses.py
 func.func @main(%x: tensor<8xf32>, %y: tensor<8xf32>, %new: tensor<4xf32>) -> (tensor<f32>, tensor<8xf32>) {
   %a = stablehlo.negate %x : tensor<8xf32>
   %b = stablehlo.negate %y : tensor<8xf32>
