@@ -16,7 +16,6 @@ from iree.compiler.api import ctypes_dl
 # Or each build would import them, when it first meets one of their operations.
 from iree.compiler.dialects import builtin, flow, hal, stream, util  # noqa: F401
 
-from tensorkiln.compiler.backends.iree.branch_operands import widen_branch_operands
 from tensorkiln.compiler.backends.iree.command_buffers import record_each_time
 from tensorkiln.compiler.backends.iree.empty_buffers import bind_a_spare_byte
 from tensorkiln.compiler.backends.iree.faulty_fusions import (
@@ -24,6 +23,7 @@ from tensorkiln.compiler.backends.iree.faulty_fusions import (
     faulty_fusion,
     merges_branches,
 )
+from tensorkiln.compiler.backends.iree.host_registers import protect_registers
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
 from tensorkiln.compiler.backends.iree.lost_waits import restore_lost_waits
 from tensorkiln.compiler.backends.iree.push_constants import has_too_many_constants
@@ -149,7 +149,7 @@ class Session:
     ) -> bytes:
         """The `.vmfb` of a module that is at the end of the last phase, or what `read` keeps of it.
         It goes through a file, so that it need never be in memory whole."""
-        widen_branch_operands(module)
+        protect_registers(module)
         with tempfile.NamedTemporaryFile() as file:
             with self._invocation() as (invocation, errors), api.Output.open_file(file.name) as out:
                 out.keep()

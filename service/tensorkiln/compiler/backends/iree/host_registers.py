@@ -1,7 +1,8 @@
-"""Have a branch in the host's code pass numbers of one width.
+"""Keep the host's code clear of two faults in how IREE's virtual machine is given its registers.
 
-IREE orders a branch's moves as if registers of 32 and 64 bits could not overlap. So a size may
-overwrite a loop's counter before that has been passed on, and the loop takes other turns.
+A branch's moves are ordered as if registers of 32 and 64 bits could not overlap, so a size may
+overwrite a loop's counter before that is passed on. And a block's argument may get the register of
+a value that the block's first operation still reads.
 """
 
 from collections import defaultdict
@@ -10,14 +11,17 @@ from iree.compiler import ir
 
 from tensorkiln.compiler.backends.iree.walking import operations_named
 
+_Entry = tuple[ir.Operation, int]
+"""A branch to a block, and the place among its operands of the first that it passes there."""
+
 # The operations that take a narrow type to i64, and those that take it back.
 _WIDENING = {"i32": ["vm.ext.i32.i64.u"], "f32": ["vm.bitcast.f32.i32", "vm.ext.i32.i64.u"]}
 _NARROWING = {"i32": ["vm.trunc.i64.i32"], "f32": ["vm.trunc.i64.i32", "vm.bitcast.i32.f32"]}
 
 
-def widen_branch_operands(module: ir.OpView) -> None:
+def protect_registers(module: ir.OpView) -> None:
     """For a module in IREE's `vm` dialect."""
-    entries: dict[ir.Block, list[tuple[ir.Operation, int]]] = defaultdict(list)
+    entries: dict[ir.Block, list[_Entry]] = defaultdict(list)
     for branch in operations_named(module, "vm.br", "vm.cond_br", "vm.br_table"):
         first = len(branch.operands)
         for block in reversed(list(branch.successors)):
@@ -28,9 +32,19 @@ def widen_branch_operands(module: ir.OpView) -> None:
             for argument in block.arguments:
                 if str(argument.type) in _WIDENING:
                     _widen(argument, branches)
+    for block, branches in entries.items():
+        _delay_first_operation(block, branches)
 
 
-def _widen(argument: ir.BlockArgument, branches: list[tuple[ir.Operation, int]]) -> None:
+def _delay_first_operation(block: ir.Block, branches: list[_Entry]) -> None:
+    places = range(len(block.arguments))
+    passed = {branch.operands[first + place] for branch, first in branches for place in places}
+    if not passed.isdisjoint((op := block.operations[0]).operands):
+        with ir.InsertionPoint(op), op.location:
+            ir.Operation.create("vm.const.i32.zero", [ir.Type.parse("i32", op.context)])
+
+
+def _widen(argument: ir.BlockArgument, branches: list[_Entry]) -> None:
     narrow = str(argument.type)
     for branch, first in branches:
         place = first + argument.arg_number
