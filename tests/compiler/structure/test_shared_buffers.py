@@ -114,3 +114,40 @@ def test_a_constant_that_is_updated_as_the_module_loads_and_in_a_call(compiler):
         return [jnp.put_along_axis(x, each, values, 1, inplace=False) for each in (fixed, at)]
 
     assert_agrees_with_xla(compiler, (put_twice, X, np.int32([[2], [0], [0], [2], [1]]), -X[:, :1]))
+
+
+def test_each_turn_of_a_loop_updates_the_same_tensor_from_outside_it(compiler):
+    def summed(base, x, add):
+        turns = x[1, 0].astype("int32")  # three
+        return lax.fori_loop(0, turns, lambda i, total: total + add(base, i), x)
+
+    def add_to_row(base, i):
+        return base.at[jnp.stack([i, i])].add(1)
+
+    def of_an_input(base, x):
+        return summed(base, x, add_to_row)
+
+    def of_a_product(base, x):
+        return summed(base * x, x, add_to_row)
+
+    assert_agrees_with_xla(compiler, (of_an_input, ADDED, X), (of_a_product, ADDED, X))
+
+
+def test_a_loop_reads_its_state_before_it_updates_it(compiler):
+    def function(x, y, part, at):
+        def step(state, _):
+            return state + y, lax.dynamic_update_slice(state, part, (at, at, at))
+
+        return lax.scan(step, x, length=2, reverse=True)
+
+    x = np.arange(16, dtype="int32").reshape(1, 4, 4)
+    assert_agrees_with_xla(compiler, (function, x, -x, x[:, 1:, 1:], np.int32(0)))
+
+
+def test_a_loop_over_the_tensor_that_a_branch_chose(compiler):
+    def function(x, which):
+        rows = lax.cond(which > 0, lambda: jnp.full_like(x, 2), lambda: x + x)
+        return lax.scan(lambda state, row: (state + row, state[0] + row), x[:3] * 0, rows)
+
+    x = np.arange(192, dtype="int32").reshape(64, 3)
+    assert_agrees_with_xla(compiler, (function, x, np.int32(0)))

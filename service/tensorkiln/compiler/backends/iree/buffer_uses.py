@@ -1,4 +1,4 @@
-"""Which tensors share a buffer in IREE's `flow` dialect, and whether an update may overwrite one."""
+"""Which tensors share a buffer in IREE's `flow` dialect, and which an update may overwrite."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,9 @@ def may_overwrite(update: ir.Operation, source: ir.Value) -> bool:
         if not (maker == "flow.tensor.splat" and is_update(use)) and use.owner.operation != update
     }
     is_passed_on = any(reader.name in _CONTROL_FLOW for reader in readers)
-    return maker == "flow.tensor.empty" or (not is_passed_on and _needs_all_earlier(update, readers))
+    return maker == "flow.tensor.empty" or (
+        not is_passed_on and _needs_all_earlier(update, readers)
+    )
 
 
 def _is_chosen(value: ir.Value) -> bool:
