@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from fuzz.draw import Draw, require
@@ -19,8 +20,12 @@ Body = Callable[[list[Any], Any], list[Any]]
 """From the tensors in scope, and a few small numbers, to further tensors."""
 
 _NUMBERS, _DEEPEST = 3, 2
+# Threads share a copy or a kernel only if it is large, and only then can its parts race.
+_LARGE_BYTES = 1 << 19
 _OPERATIONS: list[Callable[[Any, Any, Any], Any]] = [
     lambda a, b, i: lax.dynamic_update_slice_in_dim(a, b[1:], i, 0),
+    lambda a, b, i: lax.dynamic_update_slice_in_dim(a, b[:-1], i, 0),
+    lambda a, b, i: jnp.concatenate([b[:1], a[:-1]]),
     lambda a, b, i: a.at[i % 2].set(b[0] + 1),
     lambda a, b, i: a.at[jnp.stack([i % 2, 1])].add(b[:2]),
     lambda a, b, i: a + 3 * b,
@@ -28,6 +33,9 @@ _OPERATIONS: list[Callable[[Any, Any, Any], Any]] = [
     lambda a, b, i: jnp.concatenate([a[1:], b[:1]]),
     lambda a, b, i: lax.cummax(a),
     lambda a, b, i: jnp.zeros_like(a),
+    lambda a, b, i: _table(a),
+    lambda a, b, i: lax.broadcasted_iota(a.dtype, a.shape, 0),
+    lambda a, b, i: jnp.where(i > 0, a, b),
 ]
 
 
@@ -36,6 +44,15 @@ def shared_state(d: Draw, x: Value) -> Call:
     require(x.rank and 2 <= x.shape[0] <= 33)
     body = _block(d, 2, d.randint(2, 4), d.randint(1, 3), 0)
     extras = [d.operand(x.shape, x.dtype), d.integers((_NUMBERS,), 0, 2)]
+    copies = _LARGE_BYTES // max(x.size * np.dtype(x.dtype).itemsize, 1)
+
+    def enlarged(a: Any, b: Any, numbers: Any) -> list[Any]:
+        ramp = jnp.arange(copies).astype(a.dtype)
+        results = body([a[..., None] + ramp, b[..., None] * ramp], numbers)
+        return [each.sum(-1, each.dtype) for each in results]
+
+    if copies and x.rank < 7 and d.chance(0.4):
+        return Call(enlarged, math.inf, extras)
     return Call(lambda a, b, numbers: body([a, b], numbers), math.inf, extras)
 
 
@@ -80,6 +97,13 @@ def _loop(d: Draw, known: int, count: int, depth: int) -> Body:
         lambda _, state: body(tensors + state, numbers),
         [tensors[index] for index in starts],
     )
+
+
+def _table(like: Any) -> Any:
+    """A constant whose rows differ. Only a small one is written out whole."""
+    shape = like.shape if like.size < 1000 else (len(like), *[1] * (like.ndim - 1))
+    values = np.arange(math.prod(shape)).reshape(shape) % 7
+    return jnp.broadcast_to(values.astype(like.dtype), like.shape)
 
 
 def _pick(d: Draw, known: int) -> int:

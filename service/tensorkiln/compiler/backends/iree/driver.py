@@ -27,7 +27,7 @@ from tensorkiln.compiler.backends.iree.host_registers import protect_registers
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
 from tensorkiln.compiler.backends.iree.lost_waits import restore_lost_waits
 from tensorkiln.compiler.backends.iree.push_constants import has_too_many_constants
-from tensorkiln.compiler.backends.iree.races import order_racing_commands
+from tensorkiln.compiler.backends.iree.races import has_overlapping_copy, order_racing_commands
 from tensorkiln.compiler.backends.iree.routines.linking import add_routines, lacks_routines
 from tensorkiln.compiler.backends.iree.shared_buffers import expose_shared_buffers
 from tensorkiln.compiler.backends.iree.tiled.dispatches import dispatch_tiled_layers
@@ -116,6 +116,8 @@ class Session:
     def schedule(self, module: ir.OpView, device: Hardware, each_pass: bool = True) -> None:
         """From dispatches to buffers and commands, with the kernels still to be compiled."""
         self.run(module, "flow", "executable-sources", each_pass)
+        if has_overlapping_copy(module):
+            raise IreeRefusal(["it copies a part of a tensor onto itself"])
         order_racing_commands(module)
         restore_lost_waits(module)
         if device.driver == "vulkan":

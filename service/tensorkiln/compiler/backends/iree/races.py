@@ -33,6 +33,18 @@ def order_racing_commands(module: ir.OpView) -> None:
             wave.erase()
 
 
+def has_overlapping_copy(module: ir.OpView) -> bool:
+    """As far as its offsets are known. A copy's parts run at once, and cannot be put in turn."""
+    for copy in operations_named(module, "stream.cmd.copy"):
+        op = copy.opview
+        first, second, size = map(known_integer, (op.source_offset, op.target_offset, op.length))
+        if first is None or second is None or size is None:
+            continue
+        if op.source == op.target and abs(first - second) < size:
+            return True
+    return False
+
+
 def _have_a_race(commands: list[ir.OpView]) -> bool:
     by_buffer = defaultdict(list)
     for command in commands:

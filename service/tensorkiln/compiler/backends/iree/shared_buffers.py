@@ -7,6 +7,7 @@ It loses track of a buffer in these ways:
 - A tensor that is returned may no longer count as used.
 - To copy the result of a kernel that reads no tensor, it repeats the kernel, and drops the repeat.
 - Its scheduler may move an update ahead of an earlier read, unless the update needs what was read.
+- A slice that goes back into its own tensor becomes one copy, whose two ranges may overlap.
 - A tensor with one use is updated in place, even by each turn of a loop that it is from outside of.
 
 This works on IREE's `flow` dialect, where it is certain which values share a buffer.
@@ -40,6 +41,8 @@ def expose_shared_buffers(module: ir.OpView) -> None:
         if not any(isinstance(each.type, ir.RankedTensorType) for each in kernel.operands):
             for result in kernel.results:
                 _hide_if_updated(result)
+    for update in operations_named(module, "flow.tensor.update"):
+        _separate_slice(update.opview)
     for update in operations_named(module, *UPDATES):
         _keep_old_values(update)
     for kernel in operations_named(module, "flow.dispatch"):
@@ -59,6 +62,16 @@ def _hide_if_updated(result: ir.Value) -> None:
         with ir.InsertionPoint.after(result.owner), result.owner.location:
             hidden = _barrier(result)
         result.replace_all_uses_except(hidden, hidden.owner.operation)
+
+
+def _separate_slice(update: ir.OpView) -> None:
+    """Have a slice copied out first, if it may be of the tensor that it goes into."""
+    *_, part = views_of(update.update)
+    is_new = maker_of(update.target) == "flow.tensor.empty"
+    if maker_of(part) == "flow.tensor.slice" and is_shared(update.target) and not is_new:
+        place = list(update.operands).index(update.update)
+        with ir.InsertionPoint(update), update.location:
+            update.operands[place] = _barrier(update.update)
 
 
 def _keep_old_values(update: ir.OpView) -> None:
