@@ -16,6 +16,9 @@ from tensorkiln.compiler.source import Position, invalid
 from tensorkiln.schema.diagnostic import source_slot
 from tensorkiln.system.jaxlib_private import register_dialects
 
+CONTROL_FLOW = ("stablehlo.while", "stablehlo.if", "stablehlo.case")
+SEQUENCES = ("func.func", *CONTROL_FLOW)
+"""The operations whose regions hold steps of the program, unlike a reduction's or a sort's."""
 _PRINTED_PLACE = re.compile(r'(?<![\w.])(source-\d+|-)"?:(\d+):(\d+)')
 
 

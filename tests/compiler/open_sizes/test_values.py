@@ -73,6 +73,22 @@ def test_two_updates_of_a_tensor_that_comes_from_sizes_alone(compiler):
     assert_right_at_each_size(compiler, updates, "float32 b, 4", "int32")
 
 
+def test_integers_compared_with_themselves_and_with_others(compiler):
+    def differences(x, y):
+        return [(a - b, a < b, a >= b, a != b) for a in (x, y) for b in (a, a * 1, a[::-1])]
+
+    assert_right_at_each_size(compiler, differences, "int32 b, 4", "uint8 b, s")
+
+
+def test_a_large_shift_whose_slice_has_another_use(compiler):
+    def shift(x):
+        return lax.dynamic_update_slice_in_dim(x, part := x[:-1], 1, 0), part
+
+    x = np.arange(400_000, dtype="int32").reshape(4, -1)
+    for shape in ("4, s", "b, 100000"):
+        assert_same_values(compiler.load(exported(shift, f"int32 {shape}"))(x), shift(x), 0)
+
+
 def test_a_sum_over_several_axes_keeps_its_digits(compiler):
     tenths = np.full((8, 3, 224, 224), 0.1, "float32")
     program = compiler.load(exported(jnp.sum, "float32 b, 3, s, s"))

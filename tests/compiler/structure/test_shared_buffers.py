@@ -6,6 +6,7 @@ import sys
 
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from jax import lax
 
 from tests.compiler.structure.differential import assert_agrees_with_xla, joined, text_of
@@ -28,6 +29,13 @@ session = driver.Session()
 session.lower_to_flow(module := session.parse(sys.argv[1]), device)
 session.schedule(module, device)
 print(*operations_named(module, "stream.cmd.concurrent"))
+"""
+OVERLAP = """
+import sys
+from tensorkiln.compiler.backends.iree import driver, races
+
+session = driver.Session()
+print(races.has_overlapping_copy(session.parse(sys.argv[1])))
 """
 
 barrier = lax.optimization_barrier
@@ -151,3 +159,48 @@ def test_a_loop_over_the_tensor_that_a_branch_chose(compiler):
 
     x = np.arange(192, dtype="int32").reshape(64, 3)
     assert_agrees_with_xla(compiler, (function, x, np.int32(0)))
+
+
+def test_a_large_shift_whose_slice_has_another_use(compiler):
+    def shifted(x, part):
+        return lax.dynamic_update_slice_in_dim(x, part, 1, 0)
+
+    def returned(x, _):
+        return shifted(x, x[:-1]), x[:-1]
+
+    def put_in_two(x, y):
+        return shifted(y, x[:-1]), shifted(x, x[:-1])
+
+    def through_a_view(x, y):
+        part = x.ravel()[: -x.shape[1]].reshape(-1, x.shape[1])
+        return shifted(x, part), jnp.concatenate([part, y[:1]])
+
+    x = np.arange(400_000, dtype="int32").reshape(4, -1)
+    assert_agrees_with_xla(compiler, *((f, x, -x) for f in (returned, put_in_two, through_a_view)))
+    assert not compiler.last.notes
+
+
+@pytest.mark.parametrize(("offset", "overlaps"), [(0, True), (60, True), (64, False)])
+def test_a_copy_onto_its_own_source_is_noticed(offset, overlaps):
+    text = f"""util.func @main(%buffer: !stream.resource<transient>, %size: index) {{
+      %c0 = arith.constant 0 : index
+      %c64 = arith.constant 64 : index
+      %to = arith.constant {offset} : index
+      %done = stream.cmd.execute with(%buffer as %b: !stream.resource<transient>{{%size}}) {{
+        stream.cmd.copy %b[%c0], %b[%to], %c64
+          : !stream.resource<transient>{{%size}} -> !stream.resource<transient>{{%size}}
+      }} => !stream.timepoint
+      util.return
+    }}"""
+    said = subprocess.check_output([sys.executable, "-c", OVERLAP, text], text=True)
+    assert said.strip() == str(overlaps)
+
+
+def test_a_constant_that_takes_an_input_s_place_in_a_loop(compiler):
+    def function(x, turns):
+        def step(_, state):
+            return jnp.asarray(ADDED), jnp.asarray(ADDED) * 2, sum(state)
+
+        return lax.fori_loop(0, turns, step, (x, x, x))
+
+    assert_agrees_with_xla(compiler, *((function, X, np.int32(turns)) for turns in (0, 3)))

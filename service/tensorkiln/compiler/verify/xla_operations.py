@@ -9,6 +9,7 @@ from jaxlib.mlir.dialects import func, stablehlo
 from tensorkiln.compiler.assertions import assert_in_xla
 from tensorkiln.compiler.calls import unfused_in_xla
 from tensorkiln.compiler.mlir import (
+    CONTROL_FLOW,
     before,
     canonical_text,
     copy_operation,
@@ -29,7 +30,6 @@ _OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_cpu_parallel_codegen_split_count": 1,
 }
-_CONTROL_FLOW = ("stablehlo.while", "stablehlo.if", "stablehlo.case")
 _MAX_INLINED_BYTES = 256
 MAX_ARRAY_BYTES = 1 << 30
 
@@ -122,7 +122,7 @@ def fits_an_array(value: ir.Value) -> bool:
 def _prevent_fusion(module: ir.Module) -> None:
     """Within loops and branches. Turning XLA's fusion pass off would lose some transposes."""
     for op in operations(module):
-        if op.results and op.operation.parent.name in _CONTROL_FLOW:
+        if op.results and op.operation.parent.name in CONTROL_FLOW:
             for index, value in enumerate(op.operands):
                 if fits_an_array(value) and not isinstance(value.owner, stablehlo.ConstantOp):
                     with before(op):

@@ -7,11 +7,11 @@ from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.backends.iree.passes.open_sizes import linalg
 from tensorkiln.compiler.backends.iree.passes.open_sizes.sizes import Sizes
+from tensorkiln.compiler.backends.iree.passes.passed_constants import copy_passed_constants
 from tensorkiln.compiler.expansions.tensors import convert
-from tensorkiln.compiler.mlir import foreign_dialects, operations
+from tensorkiln.compiler.mlir import SEQUENCES, foreign_dialects, operations
 from tensorkiln.compiler.program import Program
 
-_SEQUENCES = ("func.func", "stablehlo.while", "stablehlo.if", "stablehlo.case")
 # What operations on open sizes have become.
 _LOWERED = ("linalg.generic", "tensor.extract_slice")
 _ANCHORS = {
@@ -33,10 +33,11 @@ def fuse_nothing(program: Program) -> None:
 
 
 def _separate(program: Program, is_kept_apart: Callable[[ir.OpView], bool]) -> None:
+    copy_passed_constants(program)
     values = {
         value: None
         for op in operations(program.module)
-        if op.results and op.operation.parent.name in _SEQUENCES and is_kept_apart(op)
+        if op.results and op.operation.parent.name in SEQUENCES and is_kept_apart(op)
         for value in [*op.operands, *op.results]
     }
     for value in filter(_can_be_hidden, values):

@@ -10,6 +10,7 @@ from tensorkiln.compiler.backends.iree.passes.open_sizes import (
     broadcasts,
     concatenation,
     convolutions,
+    differences,
     dots,
     gathers,
     linalg,
@@ -27,6 +28,7 @@ from tensorkiln.compiler.backends.iree.tiled.layer import TILED_CALL
 from tensorkiln.compiler.expansions.open_sizes.symbolic import inputs_of
 from tensorkiln.compiler.expansions.tensors import convert, i32
 from tensorkiln.compiler.mlir import (
+    CONTROL_FLOW,
     before,
     foreign_dialects,
     operations,
@@ -39,8 +41,6 @@ from tensorkiln.compiler.passes.from_shape_dialects import from_shape_dialects
 from tensorkiln.compiler.passes.refine_shapes import TAKE_SIZES, assertion_message
 from tensorkiln.compiler.program import Program
 from tensorkiln.compiler.types import is_dynamic
-
-_CONTROL_FLOW = ("stablehlo.while", "stablehlo.if", "stablehlo.case")
 
 
 def lower_open_sizes(program: Program, checks_loops: bool = False) -> None:
@@ -75,7 +75,7 @@ def _lower_block(
                     pairs = zip(values, op.results, strict=True)
                     replacements.append((op, [_as_result(sizes, *pair) for pair in pairs]))
             continue
-        blocks = [region.blocks[0] for region in op.regions] if name in _CONTROL_FLOW else []
+        blocks = [region.blocks[0] for region in op.regions] if name in CONTROL_FLOW else []
         if is_open:
             inputs = inputs_of(size for each in op.operands for size in sizes.of(each))
             for value in [*op.results, *(value for each in blocks for value in each.arguments)]:
@@ -116,6 +116,7 @@ _RULES: dict[str, Callable[[ir.OpView, Sizes], list[ir.Value] | None]] = {
     "stablehlo.batch_norm_training": unchanged.batch_norm,
     "stablehlo.bitcast_convert": reshapes.bitcast_convert,
     "stablehlo.broadcast_in_dim": broadcasts.broadcast,
+    "stablehlo.compare": differences.subtract_or_compare,
     "stablehlo.concatenate": concatenation.concatenate,
     "stablehlo.convolution": convolutions.convolution,
     "stablehlo.custom_call": _custom_call,
@@ -142,5 +143,6 @@ _RULES: dict[str, Callable[[ir.OpView, Sizes], list[ir.Value] | None]] = {
     "stablehlo.scatter": unchanged.scatter,
     "stablehlo.slice": slices.fixed_slice,
     "stablehlo.sort": unchanged.same_shape,
+    "stablehlo.subtract": differences.subtract_or_compare,
     "stablehlo.transpose": unchanged.transpose,
 }

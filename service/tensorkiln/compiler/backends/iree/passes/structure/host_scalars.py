@@ -10,11 +10,10 @@ from jaxlib.mlir.dialects import stablehlo
 
 from tensorkiln.compiler.expansions.regions import map_elements
 from tensorkiln.compiler.expansions.tensors import convert
-from tensorkiln.compiler.mlir import before, operations, replace
+from tensorkiln.compiler.mlir import SEQUENCES, before, operations, replace
 from tensorkiln.compiler.program import Program
 
 _HOST_TYPES = ("i32", "i64")
-_SEQUENCES = ("func.func", "stablehlo.while", "stablehlo.if", "stablehlo.case")
 # Enough for any list of sizes, which must stay on the host.
 _LONGEST_UNROLLED = 32
 
@@ -31,7 +30,7 @@ def confine_host_scalars(program: Program) -> None:
                 on_host.add(value)
     if on_host:
         for op in operations(program.module):
-            if not on_host.isdisjoint(op.operands) and op.operation.parent.name in _SEQUENCES:
+            if not on_host.isdisjoint(op.operands) and op.operation.parent.name in SEQUENCES:
                 on_host.update(filter(_has_host_type, op.results))
                 _confine(op)
 
