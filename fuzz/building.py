@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from fuzz.values import Array
 from tensorkiln.compiler import pipeline
 from tensorkiln.compiler.backends.iree.device import resolve
 from tensorkiln.compiler.backends.registry import backend_for
@@ -19,6 +20,8 @@ from tensorkiln.schema.options import Options
 from tensorkiln.schema.target_kinds import build_target
 from tensorkiln.system.cpu import host_architecture
 from tensorkiln.tags.catalogue import BUILT_IN
+
+_ONNXRUNTIME_LACKS = ("bfloat16", "complex64", "complex128")
 
 
 class MemoryCache(dict[str, bytes]):
@@ -43,8 +46,14 @@ class Compiler:
         backend_for(target, self._context)
         self.runs_here = target.kind == "vulkan" or target.cpu_architecture == host_architecture()
         is_iree = target.backend == "iree"
-        self.has_f64 = not (is_iree and resolve(target, self._context.cache).without_f64)
-        self.backend = target.backend
+        self._has_f64 = not (is_iree and resolve(target, self._context.cache).without_f64)
+        self._lacks = _ONNXRUNTIME_LACKS if target.backend == "onnxruntime" else ()
+
+    def takes(self, inputs_and_outputs: Iterable[Array], has_f64: bool) -> bool:
+        """False for the types that the manual says it refuses."""
+        if any(array.dtype.name in self._lacks for array in inputs_and_outputs):
+            return False
+        return self._has_f64 or not has_f64
 
     def build(self, text: str, folder: Path) -> Path:
         (folder / source_slot(0)).write_text(text, "utf-8")

@@ -64,7 +64,8 @@ class OpenRunner:
             except NoReference as error:
                 yield Outcome(REFERENCE, str(seed), "crashed", str(error)[:200])
                 continue
-            for compiler in self._compilers:
+            ends, has_f64 = [*case.runs[0].inputs, *case.runs[0].expected], "f64>" in case.text
+            for compiler in (each for each in self._compilers if each.takes(ends, has_f64)):
                 if (failure := try_runs(compiler, case.text, case.runs)) is None:
                     yield Outcome(
                         compiler.tag, str(seed), "right" if compiler.runs_here else "compiled"

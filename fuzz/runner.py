@@ -15,14 +15,6 @@ from fuzz.trial import Failure, try_case
 _INTERPRET_EVERY = 10
 
 
-def _takes(compiler: Compiler, case: Case) -> bool:
-    """False for the types that the manual says it refuses."""
-    ends = {value.dtype for value in [*case.program.inputs, *case.program.outputs]}
-    if compiler.backend == "onnxruntime" and ends & {"bfloat16", "complex64", "complex128"}:
-        return False
-    return compiler.has_f64 or not case.has_f64
-
-
 class Runner:
     def __init__(self, compilers: Sequence[Compiler], folder: Path, focus: Sequence[str]) -> None:
         self._compilers, self._folder, self._focus = compilers, folder, focus
@@ -40,7 +32,9 @@ class Runner:
             if self._focus or seed % _INTERPRET_EVERY == 0:
                 yield from self._check_reference(case)
         for compiler in self._compilers:
-            fit = [case for case in cases if _takes(compiler, case)]
+            fit = [
+                each for each in cases if compiler.takes(each.inputs + each.expected, each.has_f64)
+            ]
             for outcome in self._try_batch(compiler, fit) if fit else ():
                 is_unchecked = outcome.target == compiler.tag and not compiler.runs_here
                 is_unchecked &= outcome.verdict == "right"
