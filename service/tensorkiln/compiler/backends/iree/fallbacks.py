@@ -34,7 +34,7 @@ def compile_with_fallbacks(
     seconds: float | None,
     flags: Sequence[str] = (),
 ) -> Compiled:
-    """By `recipe` within `seconds`, then with the defaults, then with less fusion.
+    """By `recipe` within `seconds`, then with the defaults, then with each concession.
 
     Further `flags` rule out the cache, since they ask for files beside the module.
     """
@@ -51,7 +51,8 @@ def compile_with_fallbacks(
         return Compiled(usual((), None), ())
     except ForkFailed as failure:
         cause = str(failure)
-    attempts: list[tuple[_Build, Recipe]] = [(usual, (name,)) for name in recipes.LESS_FUSION]
+    concessions = recipes.concessions(device.driver)
+    attempts: list[tuple[_Build, Recipe]] = [(usual, each) for each in concessions]
     if usual is not whole:  # a template can fail by itself, as when IREE drops a weight
         attempts = [(whole, ()), *attempts, (whole, ("no-fusion",))]
     for build, attempt in attempts:
@@ -60,7 +61,7 @@ def compile_with_fallbacks(
             if build is not usual:
                 print(f"compiled in one piece, without the kernel cache: {cause}", flush=True)
             if attempt:
-                slower = "compiled with less fusion, so it may run slower"
+                slower = f"compiled {concessions[attempt]}, so it may run slower"
                 program.notes.append(note(f"{slower}; IREE rejected it at first: {cause}"))
             return Compiled(built, attempt)
     return Compiled(Built([_compile_here(program, device)]), ())

@@ -47,13 +47,21 @@ TUNED = {
     "O3": Option(("--iree-opt-level=O3", "--iree-opt-strip-assertions=false"), suits_gpus=True),
     "one-thread": Option(("--iree-llvmcpu-disable-distribution",)),
 }
-# In the order that they are tried, each alone, when IREE rejects a program.
-LESS_FUSION = {
+_LESS_FUSION = {
     "little-fusion": Option(rewrite=fuse_only_simple_operations),
     "no-fusion": Option(rewrite=fuse_nothing),
 }
+# LLVM's lowering of them recurses without end on some small batched products.
+_NO_BUFFER_INSTRUCTIONS = Option(("--iree-rocdl-enable-buffer-instructions=false",))
 _FAST = Option(("--opt-bisect-limit=0", "--opt-bisect-verbose=false"))
-_ALL = {**TUNED, **LESS_FUSION, "fast": _FAST}
+_ALL = {**TUNED, **_LESS_FUSION, "no-buffer-instructions": _NO_BUFFER_INSTRUCTIONS, "fast": _FAST}
+
+
+def concessions(driver: str) -> dict[Recipe, str]:
+    """What to try in turn when IREE rejects a program, and how a note describes each."""
+    own = {"no-buffer-instructions": "without buffer instructions"} if driver == "hip" else {}
+    described = own | dict.fromkeys(_LESS_FUSION, "with less fusion")
+    return {(name,): words for name, words in described.items()}
 
 
 def candidates(program: Program, architecture: str | None) -> list[str]:
