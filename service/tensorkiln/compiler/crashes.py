@@ -3,7 +3,7 @@
 import errno
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 
 from jaxlib.mlir import ir
@@ -43,14 +43,20 @@ def refusing_on_error(step: str, program: Program | None = None) -> Iterator[Non
 
 def _place_of(error: Exception, program: Program | None) -> Position | None:
     """That of the operation in the innermost frame that holds one."""
-    # A frame may also hold an operation that has been erased, and reading that could crash.
-    live = set(operations(program.module)) if program else set()
+    live = operations(program.module) if program else []
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         for value in list(frame.f_locals.values()):
-            if isinstance(value, ir.OpView) and value in live and (at := position(value.location)):
+            if _is_among(value, live) and (at := position(value.location)):
                 return at
             if is_dataclass(value):  # such as a node of HLO's or Relay's syntax tree
                 place = getattr(value, "at", None) or getattr(value, "span", None)
                 if isinstance(place, Position | Span):
                     return Position(*place)
     return None
+
+
+def _is_among(value: object, live: list[ir.OpView]) -> bool:
+    """A frame may hold an operation that has been erased. Even to hash that could crash."""
+    with suppress(RuntimeError):  # from one that Python knows to be erased
+        return isinstance(value, ir.OpView) and value in live
+    return False

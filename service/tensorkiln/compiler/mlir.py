@@ -90,7 +90,10 @@ def run_pipeline(module: ir.Module, pipeline: str) -> None:
 
 
 def operations(root: ir.Module | ir.OpView, *names: str) -> list[ir.OpView]:
-    """The operations under `root`, inner ones first; with `names`, only those."""
+    """The operations under `root`, inner ones first; with `names`, only those.
+
+    An operation's hash follows its operands and attributes, so a set loses one that is changed.
+    """
     found: list[ir.OpView] = []
 
     def visit(operation: ir.Operation) -> ir.WalkResult:

@@ -78,6 +78,16 @@ def sum_of(element):
             "real %arg0 ... subtract %0, %2 ... subtract %1, %3 ... complex %4, %5",
         ),
         (
+            passes.split_complex,
+            [
+                "%zero = stablehlo.constant dense<(0.0, 0.0)> : tensor<complex<f32>>",
+                "stablehlo.reduce(%a init: %zero) applies stablehlo.add across dimensions = [0]"
+                " : ($a, tensor<complex<f32>>) -> tensor<complex<f32>>",
+            ],
+            np.complex64([1, 2]),
+            "applies stablehlo.add ... -> tensor<f32> ... applies stablehlo.add ... -> tensor<f32>",
+        ),
+        (
             passes.saturate_conversions,
             [unary("convert", "tensor<2x2xi8>")],
             SQUARE,

@@ -111,7 +111,9 @@ def test_names_and_attributes_that_mean_nothing_may_hold_anything(compiler):
 
 
 def stumble(program, error):
-    for op in mlir.operations(program.module, "stablehlo.abs", "stablehlo.negate"):
+    [erased] = mlir.operations(program.module, "stablehlo.abs")
+    mlir.replace(erased, [erased.operand])
+    for op in mlir.operations(program.module):
         if op.operation.name == "stablehlo.negate":
             raise error
 

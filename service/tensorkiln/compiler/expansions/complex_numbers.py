@@ -88,9 +88,8 @@ _FUNCTIONS: dict[str, Callable[..., Complex]] = {
 
 def split_complex(program: Program) -> None:
     found = touching(program.module, _PARTS.__contains__)
-    simple = {op for op in found if _treats_parts_alike(op)}
-    for op in [op for op in found if op.operation.parent not in simple]:
-        if op.operation.name in SCOPES and op not in simple:
+    for op in [op for op in found if not _treats_parts_alike(op.operation.parent.opview)]:
+        if op.operation.name in SCOPES and not _treats_parts_alike(op):
             _split_scope(op)
             continue
         with before(op):
