@@ -204,3 +204,15 @@ def test_a_constant_that_takes_an_input_s_place_in_a_loop(compiler):
         return lax.fori_loop(0, turns, step, (x, x, x))
 
     assert_agrees_with_xla(compiler, *((function, X, np.int32(turns)) for turns in (0, 3)))
+
+
+def test_results_that_start_from_tensors_which_only_a_barrier_tells_apart(compiler):
+    def function(*arrays):
+        def add(sums, terms):
+            return tuple(a + b for a, b in zip(sums, terms, strict=True))
+
+        # So many operands that the initial values get kernels of their own.
+        zeros = (np.float32(0),) * len(arrays)
+        return lax.reduce_window(arrays, zeros, add, (1, 2), (1, 1), ((0, 0), (0, 1)))
+
+    assert_agrees_with_xla(compiler, (function, *(X + 20 * i for i in range(7))))

@@ -27,9 +27,16 @@ from tensorkiln.compiler.backends.iree.host_registers import protect_registers
 from tensorkiln.compiler.backends.iree.loop_order import order_loops_as_results
 from tensorkiln.compiler.backends.iree.lost_waits import restore_lost_waits
 from tensorkiln.compiler.backends.iree.push_constants import has_too_many_constants
-from tensorkiln.compiler.backends.iree.races import has_overlapping_copy, order_racing_commands
+from tensorkiln.compiler.backends.iree.races import (
+    has_overlapping_copy,
+    has_overlapping_results,
+    order_racing_commands,
+)
 from tensorkiln.compiler.backends.iree.routines.linking import add_routines, lacks_routines
-from tensorkiln.compiler.backends.iree.shared_buffers import expose_shared_buffers
+from tensorkiln.compiler.backends.iree.shared_buffers import (
+    drop_shared_barriers,
+    expose_shared_buffers,
+)
 from tensorkiln.compiler.backends.iree.tiled.dispatches import dispatch_tiled_layers
 
 # Fixed, because a module embeds the name of its input.
@@ -37,6 +44,9 @@ _INPUT_NAME = "main.mlir"
 # Given structured loops and conditionals, IREE's scheduler frees buffers that are still in use, and
 # crashes on some loop states. It gets plain branches right.
 _LOOPS_TO_BRANCHES = "util.func(convert-scf-to-cf),util.initializer(convert-scf-to-cf)"
+# Values that only a barrier told apart become one, and that must happen before we count their uses.
+# To canonicalize as well would lose the use of an input that is returned.
+_MERGE_EQUALS = "util.func(cse),util.initializer(cse)"
 _SEVERITY_ERROR = 2
 _REASON_LENGTH = 300
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
@@ -108,6 +118,8 @@ class Session:
         self.run(module, "start", "flow")
         if fault := faulty_fusion(module, device.driver):
             raise IreeRefusal([fault])
+        while drop_shared_barriers(module):
+            self.run_passes(module, _MERGE_EQUALS)
         expose_shared_buffers(module)
         if device.name == "gpu":
             order_loops_as_results(module)
@@ -118,6 +130,8 @@ class Session:
         self.run(module, "flow", "executable-sources", each_pass)
         if has_overlapping_copy(module):
             raise IreeRefusal(["it copies a part of a tensor onto itself"])
+        if has_overlapping_results(module):
+            raise IreeRefusal(["it writes two results of a kernel to one place"])
         order_racing_commands(module)
         restore_lost_waits(module)
         if device.driver == "vulkan":

@@ -45,6 +45,23 @@ def has_overlapping_copy(module: ir.OpView) -> bool:
     return False
 
 
+def has_overlapping_results(module: ir.OpView) -> bool:
+    """Whether a kernel writes two of its results to the same part of a buffer.
+
+    One that is given a whole buffer may add offsets of its own, so that tells nothing.
+    """
+    for kernel in operations_named(module, "stream.cmd.dispatch"):
+        ranges = zip(_ranges(kernel.opview), kernel.opview.resource_sizes, strict=True)
+        places = [
+            (buffer, offset)
+            for (buffer, offset, length, writes), size in ranges
+            if writes and length != size and known_integer(length) != 0
+        ]
+        if len(set(places)) < len(places):
+            return True
+    return False
+
+
 def _have_a_race(commands: list[ir.OpView]) -> bool:
     by_buffer = defaultdict(list)
     for command in commands:

@@ -31,12 +31,20 @@ from tensorkiln.compiler.backends.iree.buffer_uses import (
 from tensorkiln.compiler.backends.iree.walking import maker_of, operations_named
 
 
-def expose_shared_buffers(module: ir.OpView) -> None:
+def drop_shared_barriers(module: ir.OpView) -> bool:
+    """They have done their work by now. Returns whether there were any."""
+    has_dropped = False
     for barrier in operations_named(module, BARRIER):
-        if any(map(is_shared, barrier.operands)):  # it has done its work by now
+        if any(map(is_shared, barrier.operands)):
             for result, operand in zip(barrier.results, barrier.operands, strict=True):
                 result.replace_all_uses_with(operand)
             barrier.erase()
+            has_dropped = True
+    return has_dropped
+
+
+def expose_shared_buffers(module: ir.OpView) -> None:
+    """For a module with no shared barrier, and whose equal operations have been merged."""
     for kernel in operations_named(module, "flow.dispatch"):
         if not any(isinstance(each.type, ir.RankedTensorType) for each in kernel.operands):
             for result in kernel.results:
