@@ -8,6 +8,9 @@ from jaxlib.mlir.dialects import stablehlo
 from tensorkiln.compiler.backends.iree.passes.open_sizes import linalg
 from tensorkiln.compiler.backends.iree.passes.open_sizes.sizes import Sizes
 from tensorkiln.compiler.backends.iree.passes.passed_constants import copy_passed_constants
+from tensorkiln.compiler.backends.iree.passes.structure.initial_values import (
+    separate_lone_initial_values,
+)
 from tensorkiln.compiler.expansions.tensors import convert
 from tensorkiln.compiler.mlir import SEQUENCES, foreign_dialects, operations
 from tensorkiln.compiler.program import Program
@@ -34,6 +37,7 @@ def fuse_nothing(program: Program) -> None:
 
 def _separate(program: Program, is_kept_apart: Callable[[ir.OpView], bool]) -> None:
     copy_passed_constants(program)
+    separate_lone_initial_values(program)
     values = {
         value: None
         for op in operations(program.module)
