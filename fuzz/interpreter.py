@@ -40,6 +40,10 @@ def _agrees(case: Case) -> bool:
             for i in index_operands(op):
                 with mlir.before(op):  # the interpreter takes an unsigned start for signed
                     op.operands[i] = narrow(op.operands[i])
+        for op in mlir.operations(module, "stablehlo.convolution"):
+            with mlir.before(op):  # or the interpreter would sum in the operands' type
+                for i, operand in enumerate(op.operands):
+                    op.operands[i] = convert(operand, op.result.type.element_type)
         for op in mlir.operations(module, "stablehlo.compare"):
             if "TOTALORDER" in str(op.compare_type):  # which the interpreter ignores
                 direction = stablehlo.ComparisonDirectionAttr(op.comparison_direction).value
