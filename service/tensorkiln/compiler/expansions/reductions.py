@@ -16,15 +16,26 @@ from tensorkiln.compiler.program import Program
 
 def widen_reductions(program: Program) -> None:
     for op in operations(program.module, "stablehlo.reduce", "stablehlo.reduce_window"):
-        body = op.regions[0].blocks[0]
         if accumulates(op, "add", "multiply") and element_of(op.result) in HALVES:
-            for value in (*body.arguments, body.operations[0].result):
-                set_element(value, "f32")
-            compute_in(op.result, "f32")
-        for index, parameter in enumerate(body.arguments):
-            if element_of(op.operands[index]) != element_of(parameter):
-                with before(op):
-                    op.operands[index] = _converted(op.operands[index], element_of(parameter))
+            accumulate_in(op, "f32")
+        else:
+            _convert_operands(op)
+
+
+def accumulate_in(op: ir.OpView, element: str) -> None:
+    """For a reduction that `accumulates`. Its users still get the type that it had."""
+    body = op.regions[0].blocks[0]
+    for value in (*body.arguments, body.operations[0].result):
+        set_element(value, element)
+    compute_in(op.result, element)
+    _convert_operands(op)
+
+
+def _convert_operands(op: ir.OpView) -> None:
+    for index, parameter in enumerate(op.regions[0].blocks[0].arguments):
+        if element_of(op.operands[index]) != element_of(parameter):
+            with before(op):
+                op.operands[index] = _converted(op.operands[index], element_of(parameter))
 
 
 def accumulates(op: ir.OpView, *names: str) -> bool:

@@ -6,6 +6,7 @@ from tensorkiln.compiler.backends.iree.device import Device
 from tensorkiln.compiler.backends.iree.passes.devices.bfloat_conversions import (
     make_bfloats_from_floats,
 )
+from tensorkiln.compiler.backends.iree.passes.devices.byte_reductions import widen_byte_reductions
 from tensorkiln.compiler.backends.iree.passes.devices.doubles import refuse_doubles
 from tensorkiln.compiler.backends.iree.passes.devices.lone_reductions import isolate_reductions
 from tensorkiln.compiler.backends.iree.passes.devices.long_reductions import stage_long_reductions
@@ -43,7 +44,7 @@ _SPIRV: list[Pass] = [
 ]
 _LAST = {
     "cuda": _LLVM_GPU,
-    "hip": _LLVM_GPU,
+    "hip": [widen_byte_reductions, *_LLVM_GPU],
     "vulkan": [split_long_scatters, *_SPIRV],
     "metal": _SPIRV,
 }
