@@ -50,7 +50,7 @@ _LAST = {
 }
 # One thread does all of a sort, a sum or a scan, and lavapipe ends its loops after 65,535 turns.
 _SHORT_LOOPS: dict[Pass, Pass] = {
-    sort_long_axes: partial(sort_long_axes, longest=128),
+    sort_long_axes: partial(sort_long_axes, longest=128, most_steps=1 << 15),
     stage_long_sums: partial(stage_long_sums, longest=1 << 14, integers=True),
     fit_running_reductions: partial(fit_running_reductions, longest=1 << 14),
     lower_open_sizes: partial(lower_open_sizes, checks_loops=True),
