@@ -7,8 +7,9 @@ from jaxlib.mlir.dialects import stablehlo
 from fuzz.case import Case
 from fuzz.values import literal
 from tensorkiln.compiler import mlir
+from tensorkiln.compiler.backends.iree.passes.structure.top_k import ordered_as_integers
 from tensorkiln.compiler.expansions.indices import narrow
-from tensorkiln.compiler.expansions.tensors import compare, convert, full_like, tensor_type
+from tensorkiln.compiler.expansions.tensors import compare, convert, full_like
 from tensorkiln.compiler.forks import in_fork
 from tensorkiln.compiler.passes.narrow_indices import index_operands
 
@@ -48,7 +49,8 @@ def _agrees(case: Case) -> bool:
             if "TOTALORDER" in str(op.compare_type):  # which the interpreter ignores
                 direction = stablehlo.ComparisonDirectionAttr(op.comparison_direction).value
                 with mlir.before(op):
-                    mlir.replace(op, [compare(_rank(op.lhs), direction, _rank(op.rhs))])
+                    left, right = map(ordered_as_integers, op.operands)
+                    mlir.replace(op, [compare(left, direction, right)])
         inputs = [ir.Attribute.parse(literal(array)) for array in case.inputs]
         results = stablehlo.eval_module(module, inputs)
         return all(
@@ -74,15 +76,6 @@ def _all_in_or_all_out(scatter: ir.OpView) -> ir.Value:
     limit = stablehlo.constant(ir.Attribute.parse(literal(limits)))
     is_in = stablehlo.and_(compare(indices, "GE", 0), compare(indices, "LE", limit))
     return stablehlo.select(is_in, indices, full_like(indices, -(1 << 30)))
-
-
-def _rank(floats: ir.Value) -> ir.Value:
-    """Integers that stand in the floats' total order."""
-    width = floats.type.element_type.width
-    as_integers = tensor_type(floats.type.shape, ir.IntegerType.get_signless(width))
-    bits = stablehlo.bitcast_convert(as_integers, floats)
-    mirrored = stablehlo.xor(bits, full_like(bits, (1 << width - 1) - 1))
-    return stablehlo.select(compare(bits, "LT", 0), mirrored, bits)
 
 
 def _is_equal(got: ir.DenseElementsAttr, want: np.ndarray) -> bool:

@@ -62,7 +62,7 @@ def _is_descending(op: ir.OpView) -> bool:
     return is_total and stablehlo.ComparisonDirectionAttr(test.comparison_direction).value == "GT"
 
 
-def _ordered_as_integers(values: ir.Value) -> ir.Value:
+def ordered_as_integers(values: ir.Value) -> ir.Value:
     element = values.type.element_type
     if isinstance(element, ir.IntegerType):
         if element.width < 32:
@@ -74,12 +74,12 @@ def _ordered_as_integers(values: ir.Value) -> ir.Value:
         ir.RankedTensorType.get(values.type.shape, signless(element)), values
     )
     mirrored = stablehlo.xor(bits, full_like(bits, (1 << element.width - 1) - 1))
-    return _ordered_as_integers(stablehlo.select(compare(bits, "LT", 0), mirrored, bits))
+    return ordered_as_integers(stablehlo.select(compare(bits, "LT", 0), mirrored, bits))
 
 
 def places_of_largest(values: ir.Value, axis: int, k: int) -> ir.Value:
     """Those of the k largest, equal ones in their first order."""
-    keys = _ordered_as_integers(values)
+    keys = ordered_as_integers(values)
     shape = shape_of(keys)
     others = [each for each in range(len(shape)) if each != axis]
     lowest = -(1 << keys.type.element_type.width - 1)
